@@ -1,0 +1,78 @@
+cmake_minimum_required(VERSION 3.22)
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(opscope VERSION ${version} LANGUAGES CXX)
+
+option(OPSCOPE_DEVELOPER "Build the tests and benchmarks, with warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+
+include(cmake/dependencies.cmake)
+
+add_library(opscope_options INTERFACE)
+target_include_directories(opscope_options INTERFACE src)
+target_compile_definitions(opscope_options INTERFACE OPSCOPE_VERSION="${PROJECT_VERSION}")
+target_compile_options(opscope_options INTERFACE
+  -Wall -Wextra -Wconversion -Wno-missing-field-initializers $<$<BOOL:${OPSCOPE_DEVELOPER}>:-Werror>
+  # GCC 12 reports these inside its own standard library.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+
+function(opscope_sources variable)
+  list(TRANSFORM ARGN PREPEND src/)
+  list(TRANSFORM ARGN APPEND .cpp)
+  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+opscope_sources(sources format/*)
+add_library(opscope_format STATIC ${sources})
+target_link_libraries(opscope_format PUBLIC opscope_options)
+
+# This goes into the user's process, and links no third-party library.
+opscope_sources(sources recorder/*)
+add_library(opscope_recorder STATIC ${sources})
+target_link_libraries(opscope_recorder PUBLIC opscope_format Threads::Threads)
+
+opscope_sources(sources support/* model/* importers/* importers/*/* analysis/* views/*)
+add_library(opscope_analysis STATIC ${sources})
+target_link_libraries(opscope_analysis
+  PUBLIC opscope_format fmt::fmt robin_map
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::utf8proc)
+
+opscope_sources(sources cli/*)
+add_executable(opscope ${sources})
+target_link_libraries(opscope PRIVATE opscope_analysis opscope_recorder CLI11::CLI11)
+target_compile_definitions(opscope PRIVATE OPSCOPE_PYTHON_VERSION="${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}")
+
+# A domain of its own keeps these modules apart from any nanobind that the profiled program uses.
+nanobind_add_module(_core NB_DOMAIN opscope NB_SUPPRESS_WARNINGS src/bindings/core.cpp)
+target_link_libraries(_core PRIVATE opscope_analysis)
+
+opscope_sources(sources adapters/python/* adapters/torch/* bindings/capture)
+nanobind_add_module(_capture NB_DOMAIN opscope NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP LTO ${sources})
+target_link_libraries(_capture PRIVATE opscope_recorder ${CMAKE_DL_LIBS})
+
+if(NOT SKBUILD_SCRIPTS_DIR)
+  set(SKBUILD_SCRIPTS_DIR bin)
+endif()
+install(TARGETS opscope DESTINATION ${SKBUILD_SCRIPTS_DIR})
+install(TARGETS _core _capture DESTINATION opscope)
+install(DIRECTORY src/adapters/torch/shim/ DESTINATION opscope/_shim_source)
+
+if(OPSCOPE_DEVELOPER)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,2 @@
+add_executable(repeat_recording repeat_recording.cpp)
+target_link_libraries(repeat_recording PRIVATE opscope_format)

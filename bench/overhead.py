@@ -1,0 +1,74 @@
+"""The time that each profiler adds to a program."""
+
+import gc
+import random
+import statistics
+import time
+from collections.abc import Sequence
+
+import models
+import report
+from profilers import BARE, FLOOR, FULL, NONE, OPSCOPE, PROFILERS, count_operators
+
+
+class Timings:
+    """Runs the work under each profiler once a round, in a new order each time."""
+
+    def __init__(self, work: models.Work, rounds: int, names: Sequence[str]) -> None:
+        work()
+        self.operators = count_operators(work)
+        self.rounds = rounds
+        self.times: dict[str, list[int]] = {name: [] for name in names}
+        order = list(names)
+        gc.collect()
+        gc.freeze()
+        for number in range(rounds):
+            random.Random(number).shuffle(order)
+            for name in order:
+                with PROFILERS[name]():
+                    work()  # every profiler is timed in its steady state
+                    start = time.perf_counter_ns()
+                    work()
+                    self.times[name].append(time.perf_counter_ns() - start)
+                gc.collect()
+        gc.unfreeze()
+
+    def added_ns(self, name: str, rounds: Sequence[int]) -> float:
+        return statistics.median(self.times[name][i] - self.times[NONE][i] for i in rounds) / self.operators
+
+    def added(self, name: str) -> report.Estimate:
+        return report.estimate(self.rounds, lambda rounds: self.added_ns(name, rounds))
+
+    def slowdown(self, name: str) -> report.Estimate:
+        ratios = [mine / plain - 1 for mine, plain in zip(self.times[name], self.times[NONE], strict=True)]
+        return report.estimate(self.rounds, lambda rounds: statistics.median(ratios[i] for i in rounds))
+
+    def against(self, name: str) -> report.Estimate:
+        return report.estimate(self.rounds, lambda rounds: self.added_ns(OPSCOPE, rounds) / self.added_ns(name, rounds))
+
+    def show(self, title: str) -> None:
+        plain_ms = statistics.median(self.times[NONE]) / 1e6
+        report.heading(f"{title}: {self.operators:,} operators in {plain_ms:.1f} ms, {self.rounds} rounds")
+        for name in self.times:
+            if name != NONE:
+                report.line(name, f"{f'{self.added(name):.0f}':<30}ns an operator; {self.slowdown(name):+.2%}")
+
+
+def per_operator(title: str, work: models.Work, rounds: int) -> None:
+    timings = Timings(work, rounds, list(PROFILERS))
+    timings.show(title)
+    for name, limit in ((FLOOR, 2.5), (BARE, 1), (FULL, 0.25)):
+        ratio = timings.against(name)
+        report.target(f"opscope / {name}", f"{ratio:.2f}", f"at most {limit}", ratio.value <= limit)
+
+
+def run(scale: float) -> None:
+    per_operator("Llama decode", models.llama_decode(tokens=4), max(int(300 * scale), 5))
+    per_operator("Small training loop", models.small_training(steps=10), max(int(300 * scale), 5))
+
+
+def run_gpt2(scale: float) -> None:
+    timings = Timings(models.gpt2_training(), max(int(20 * scale), 3), [NONE, FLOOR, OPSCOPE, BARE, FULL])
+    timings.show("GPT-2 small training step")
+    slowdown = timings.slowdown(OPSCOPE)
+    report.target("slowdown", f"{slowdown:+.2%}", "under 1%", slowdown.value < 0.01)

@@ -1,0 +1,54 @@
+"""How fast a long recording is read."""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import models
+import report
+
+import opscope
+
+OPSCOPE = Path(sys.executable).with_name("opscope")
+REPEAT = Path(__file__).parents[1] / "build" / "bench" / "repeat_recording"
+
+
+def timed(*command: str | Path) -> tuple[float, float]:
+    """The median seconds of three runs, and the peak MB."""
+    seconds, peak_mb = [], 0.0
+    for _ in range(3):
+        start = time.perf_counter()
+        # GNU time, because a child forked from this process would start out with this one's peak.
+        done = subprocess.run(["time", "-f", "%M", *command], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        seconds.append(time.perf_counter() - start)
+        peak_mb = max(peak_mb, int(done.stderr.split()[-1]) * 1024 / 1e6)
+    return statistics.median(seconds), peak_mb
+
+
+def run(scale: float) -> None:
+    work = models.llama_decode()
+    with opscope.profile() as profile:
+        for _ in range(40):
+            work()
+    times = round(100e6 * scale / profile.info()["counts"]["op"] + 0.5)
+    with tempfile.TemporaryDirectory() as folder:
+        long = Path(folder, "long.events")
+        subprocess.run([REPEAT, next(profile.path.glob("*.events")), str(times), long], check=True)
+        info = json.loads(subprocess.check_output([OPSCOPE, "info", long, "--format", "json"]))
+        if info["warnings"]:
+            raise RuntimeError(f"the long recording is unsound: {info['warnings']}")
+        operators = info["counts"]["op"]
+        report.heading(f"Reading {operators:,} operators ({info['bytes'] / 1e6:.0f} MB, cached), on one core")
+        report.line("floor: cat", f"{timed('cat', long)[0]:.2f} s")
+        for words in (["top"], ["top", "--by", "path"], ["top", "--by", "step"], ["tree"]):
+            seconds, peak_mb = timed(OPSCOPE, *words, long)
+            rate = operators / seconds / 1e6
+            text = f"{seconds:.2f} s, {rate:.1f}M/s, {peak_mb:.0f} MB"
+            if words == ["top"]:
+                report.target("top", text, "30M/s, under 200 MB", rate >= 30 and peak_mb < 200)
+            else:
+                report.line(" ".join(words), text)

@@ -1,0 +1,33 @@
+# A missing library stops the build with the line that installs it.
+find_package(Threads REQUIRED)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+find_package(fmt QUIET)
+find_package(CLI11 QUIET)
+find_package(nlohmann_json QUIET)
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(utf8proc QUIET IMPORTED_TARGET libutf8proc)
+endif()
+
+set(missing "")
+foreach(pair fmt:libfmt-dev CLI11:libcli11-dev nlohmann_json:nlohmann-json3-dev
+             PkgConfig:pkg-config utf8proc:libutf8proc-dev)
+  string(REPLACE ":" ";" pair ${pair})
+  list(GET pair 0 library)
+  list(GET pair 1 package)
+  if(NOT ${library}_FOUND)
+    string(APPEND missing " ${package}")
+  endif()
+endforeach()
+if(missing)
+  message(FATAL_ERROR "opscope needs more libraries. On Debian or Ubuntu:\n  sudo apt-get install${missing}")
+endif()
+
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+# nanobind brings robin-map, newer than Debian 12's. Two versions in one module would clash.
+add_library(robin_map INTERFACE)
+target_include_directories(robin_map SYSTEM INTERFACE ${NB_DIR}/ext/robin_map/include)

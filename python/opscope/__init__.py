@@ -1,0 +1,17 @@
+"""opscope: which layer, operator and line spent the time.
+
+>>> with opscope.profile() as p:
+...     model(x).sum().backward()
+>>> print(p.top(by="module"))
+"""
+
+from opscope import _recording
+from opscope._annotations import range, step
+from opscope._core import Error
+from opscope._core import version as __version__
+from opscope._profiling import profile
+from opscope._results import Info, Profile, Table, load
+
+__all__ = ["Error", "Info", "Profile", "Table", "__version__", "load", "profile", "range", "step"]
+
+_recording.start_from_environment()

@@ -1,0 +1,99 @@
+"""Sees operators through a dispatch mode, where the adapter cannot be compiled."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from opscope import _capture
+from opscope._compiler_hooks import never_compiled
+
+LIMITS = (
+    "The fallback mode is slower, and lacks outer operators such as aten::linear, nested operators, backward "
+    "nodes, shapes, and the layer of backward work on a GPU."
+)
+
+_attached = False
+_open_ranges: dict[int, _capture.Range] = {}
+
+
+class _Observer(TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True  # otherwise torch.compile would not compile
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # torch's own way to skip it imports all of Dynamo
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = func._schema.name if hasattr(func, "_schema") else func.name()
+        if name.startswith("profiler::"):
+            return _follow_record_function(func, name, args, kwargs or {})
+        if not _attached or name == "prim::device":
+            return func(*args, **(kwargs or {}))
+        node = torch._C._current_autograd_node()
+        number = 0 if node is None else node._sequence_nr()
+        observed = _capture.as_dispatched(func, name, torch.autograd._get_sequence_nr(), node is not None, number)
+        return observed(*args, **(kwargs or {}))
+
+
+_observer = _Observer()  # type: ignore[no-untyped-call]
+
+
+def attach() -> None:
+    global _attached
+    _capture.note_reduced_detail()
+    _install()
+    if not _attached:
+        _attached = True
+        _observe_this_thread()
+
+
+def detach() -> None:
+    global _attached
+    _attached = False
+    depth = torch._C._len_torch_dispatch_stack()
+    if depth > 0 and torch._C._get_dispatch_stack_at(depth - 1) is _observer:
+        torch._C._pop_torch_dispatch_stack(None)
+
+
+def _observe_this_thread() -> None:
+    # Entering the mode would also set process-wide flags that make torch take other paths.
+    torch._C._push_on_torch_dispatch_stack(_observer)
+
+
+def _follow_record_function(func: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    result = func(*args, **kwargs)
+    if name == "profiler::_record_function_enter_new":
+        _open_ranges[hash(result)] = _capture.begin_range(args[0])
+    elif name == "profiler::_record_function_exit" and (opened := _open_ranges.pop(hash(args[0]), None)):
+        opened.end()
+    return result
+
+
+@functools.cache
+def _install() -> None:
+    never_compiled(_Observer.__torch_dispatch__, nor_callees=True)
+    thread: Any = threading.Thread
+    original = thread._bootstrap_inner
+
+    @functools.wraps(original)
+    def bootstrap(self: threading.Thread) -> None:
+        if not _attached:
+            original(self)
+            return
+        _observe_this_thread()
+        try:
+            original(self)
+        finally:
+            # Left to the thread's destructors, this would need the GIL after Python has let go of the thread.
+            torch._C._pop_torch_dispatch_stack(None)
+
+    thread._bootstrap_inner = bootstrap

@@ -1,0 +1,90 @@
+"""Starts and stops this process's recording."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+
+from opscope import _capture
+from opscope._imports import when_imported
+
+_PACKAGE = os.path.dirname(__file__)
+
+folder: str | None = None
+"""The recording that this process is writing to."""
+
+_shapes = False
+
+
+def start_from_environment() -> None:
+    """Joins the recording of `opscope run`, or of a parent process's `opscope.profile()`."""
+    if inherited := os.environ.get("OPSCOPE_RECORDING"):
+        start(inherited, shapes=os.environ.get("OPSCOPE_SHAPES") == "1")
+
+
+def start(into: str, *, shapes: bool) -> None:
+    global folder
+    folder = into
+    _capture.start(os.fsencode(into))
+    atexit.unregister(stop)
+    atexit.register(stop)
+    _classify_code()
+    # SLURM_PROCID numbers launchers as often as ranks, so it is no guide.
+    for variable in ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"):
+        if (rank := os.environ.get(variable, "")).isdecimal() and int(rank) < 2**31:
+            _capture.set_rank(int(rank))
+            break
+    set_shapes(shapes)
+
+
+def stop() -> None:
+    global folder
+    folder = None
+    if hooks := sys.modules.get("opscope._torch_hooks"):
+        hooks.detach()
+    _capture.stop()
+
+
+def set_shapes(shapes: bool) -> bool:
+    """Returns the previous setting."""
+    global _shapes
+    previous, _shapes = _shapes, shapes
+    when_imported("torch", _attach)
+    return previous
+
+
+@contextlib.contextmanager
+def followed_by_children(into: str, *, shapes: bool) -> Iterator[None]:
+    """Makes the Python processes that are started meanwhile record too."""
+    search_path = filter(None, [os.path.join(_PACKAGE, "_boot"), os.environ.get("PYTHONPATH")])
+    ours = {"OPSCOPE_RECORDING": into, "OPSCOPE_SHAPES": str(int(shapes)), "PYTHONPATH": ":".join(search_path)}
+    before = {name: os.environ.get(name) for name in ours}
+    os.environ.update(ours)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if os.environ.get(name) != ours[name]:
+                continue  # the program has set its own
+            del os.environ[name]
+            if value is not None:
+                os.environ[name] = value
+
+
+def _attach(_torch: ModuleType) -> None:
+    if folder is not None:
+        from opscope import _torch_hooks
+
+        _torch_hooks.attach(shapes=_shapes)
+
+
+def _classify_code() -> None:
+    library = os.path.dirname(os.__file__)
+    _capture.classify_folder(library, False)
+    for packages in ("site-packages", "dist-packages"):
+        _capture.classify_folder(os.path.join(library, packages), True)
+    _capture.classify_folder(_PACKAGE, False)

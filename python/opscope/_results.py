@@ -1,0 +1,130 @@
+"""Questions about a recording. The answers are those of the command line."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, cast
+
+from opscope import _core
+
+if TYPE_CHECKING:
+    import pandas
+
+StrPath = str | os.PathLike[str]
+
+
+class Info(TypedDict):
+    """What `opscope info --format json` prints."""
+
+    format: str
+    bytes: int
+    processes: int
+    threads: int
+    duration_ns: int
+    overhead_ns: int
+    counts: dict[str, int]
+    phase_ns: dict[str, int]
+    device_ns: int
+    unattributed_device_ns: dict[str, int]
+    skipped: dict[str, int]
+    has_shapes: bool
+    cut_short: bool
+    running_at_end: list[str]
+    warnings: list[str]
+
+
+class Table:
+    """A result: a sequence of rows, each a dict. Printing it gives the command line's table."""
+
+    def __init__(self, result: _core.Result) -> None:
+        self._result = result
+        self.columns: list[str] = result.columns
+        self.rows: list[dict[str, Any]] = [dict(zip(self.columns, cells, strict=True)) for cells in result.cells]
+        self.warnings: list[str] = result.warnings
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.rows)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return self.rows[index]
+
+    def __repr__(self) -> str:
+        return self._result.text().rstrip("\n")
+
+    def to_json(self) -> str:
+        return self._result.json()
+
+    def to_csv(self) -> str:
+        return self._result.csv()
+
+    def to_pandas(self) -> pandas.DataFrame:
+        try:
+            import pandas
+        except ImportError as error:
+            raise ImportError("to_pandas() needs pandas. Install it with: pip install pandas") from error
+        return pandas.DataFrame(self.rows, columns=self.columns)
+
+
+class Profile:
+    """One or more recordings. Each question reads their events anew, so memory stays small."""
+
+    def __init__(self, *inputs: StrPath) -> None:
+        if not inputs:
+            raise _core.Error('there is nothing to load. Give a recording, as in opscope.load("train.opscope").')
+        self._loaded = _core.load(inputs)
+
+    @property
+    def _profile(self) -> _core.Profile:
+        return self._loaded
+
+    def top(
+        self,
+        by: str | Sequence[str] = "name",
+        *,
+        kind: str | Sequence[str] | None = None,
+        match: str | None = None,
+        sort: str | None = None,
+        limit: int | None = 20,
+    ) -> Table:
+        """Groups events, as `opscope top` does. Keys and kinds are lists, or strings with commas."""
+        limit = _whole("limit", limit)
+        return Table(self._profile.top(_words(by), _words(kind or ()), match or "", sort or "", limit))
+
+    def tree(
+        self,
+        *,
+        depth: int | None = None,
+        threshold: float = 0,
+        fold: bool = False,
+        ops: bool = False,
+        by_time: bool = False,
+    ) -> Table:
+        """The layers, forward beside backward, as `opscope tree` gives them. `threshold` is a percentage."""
+        return Table(self._profile.tree(_whole("depth", depth), threshold, fold, ops, by_time))
+
+    def info(self) -> Info:
+        return cast(Info, json.loads(self._profile.info_json()))
+
+    def __str__(self) -> str:
+        """The summary that `opscope run` prints."""
+        return self._profile.summary().rstrip("\n")
+
+
+def load(*inputs: StrPath) -> Profile:
+    """Opens recordings. Raises `opscope.Error` for one that cannot be read."""
+    return Profile(*inputs)
+
+
+def _words(words: str | Sequence[str]) -> list[str]:
+    return [word.strip() for word in words.split(",")] if isinstance(words, str) else list(words)
+
+
+def _whole(name: str, value: int | None) -> int:
+    if value is not None and value < 0:
+        raise _core.Error(f"{name} is {value}. Give 0 or None for all, or a positive number.")
+    return value or 0

@@ -1,0 +1,92 @@
+"""Connects torch to the recorder. Hooks are set once, and do nothing while no recording is on."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from opscope import _capture, _compiler_hooks, _custom_operators, _fallback, _shim
+from opscope._imports import warn, when_imported
+
+
+def attach(*, shapes: bool) -> None:
+    _install()
+    _note_rank()
+    _custom_operators.reveal()
+    if _load_adapter():
+        _capture.attach_shim(shapes)
+    else:
+        _fallback.attach()
+
+
+def detach() -> None:
+    _capture.detach_shim()
+    _fallback.detach()
+    _custom_operators.restore()
+
+
+@functools.cache
+def _load_adapter() -> bool:
+    try:
+        library = _shim.build()
+        try:
+            _capture.load_shim(os.fsencode(library))
+        except OSError as error:
+            raise _shim.Unavailable(f"the adapter does not load: {error}", f"rm {library}") from None
+    except _shim.Unavailable as problem:
+        # Child processes inherit this, and need not say it again.
+        if not os.environ.get("OPSCOPE_WARNED_OF_FALLBACK"):
+            os.environ["OPSCOPE_WARNED_OF_FALLBACK"] = "1"
+            warn(f"{problem.cause}. {_fallback.LIMITS} To fix: {problem.fix}")
+        return False
+    return True
+
+
+@functools.cache
+def _install() -> None:
+    packages = os.path.dirname(os.path.dirname(torch.__file__))
+    for name in ("torch", "functorch", "torchgen"):
+        _capture.classify_folder(os.path.join(packages, name), False)
+    _capture.hook_modules(torch.nn.Module)
+    when_imported("torch.cuda", _follow_set_device)
+    when_imported("torch.utils.checkpoint", _follow_checkpoints)
+    when_imported("torch.distributed.distributed_c10d", _follow_rank)
+    _compiler_hooks.install()
+
+
+def _follow_set_device(cuda: Any) -> None:
+    original = cuda.set_device
+    observed = _capture.as_operator(original, "torch.cuda.set_device")
+
+    @functools.wraps(original)
+    def set_device(*args: Any, **kwargs: Any) -> Any:
+        return (original if torch.compiler.is_dynamo_compiling() else observed)(*args, **kwargs)
+
+    cuda.set_device = _compiler_hooks.never_compiled(set_device)
+
+
+def _follow_checkpoints(checkpoint: Any) -> None:
+    """Only the call to `checkpoint` knows which layer a non-reentrant recomputation continues."""
+    original = checkpoint._CheckpointFrame.__init__
+
+    @functools.wraps(original)
+    def init(self: object, recompute_fn: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        original(self, _capture.as_recomputation(recompute_fn), *args, **kwargs)
+
+    checkpoint._CheckpointFrame.__init__ = _compiler_hooks.never_compiled(init)
+
+
+def _follow_rank(distributed: ModuleType) -> None:
+    _capture.hook_return(inspect.unwrap(distributed.init_process_group), _note_rank)
+
+
+@_compiler_hooks.never_compiled
+def _note_rank() -> None:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        _capture.set_rank(torch.distributed.get_rank())

@@ -1,0 +1,138 @@
+#include "adapters/torch/hooks.h"
+
+#include <algorithm>
+
+#include "adapters/python/function_hook.h"
+#include "adapters/python/native_callable.h"
+#include "adapters/torch/tracker.h"
+
+namespace opscope::torch {
+namespace {
+
+void end_scope(const void* token) {
+  Tracker::with_current([token](Tracker& tracker) { tracker.end(token); });
+}
+
+// Runs the call inside a scope, if `begin` opens one.
+template <class Begin>
+PyObject* call_within(const python::Call& call, const Begin& begin) {
+  bool began = false;
+  Tracker::with_current([&](Tracker& tracker) { began = begin(tracker); });
+  PyObject* result = call.proceed();
+  if (began) end_scope(&call);
+  return result;
+}
+
+template <bool IsBody>
+PyObject* around_module_call(const python::Call& call) {
+  return call_within(call, [&call](Tracker& tracker) {
+    return call.first_argument() != nullptr && tracker.begin_module(call.first_argument(), &call, IsBody);
+  });
+}
+
+PyObject* after_return = nullptr;
+
+PyObject* around_returning_call(const python::Call& call) {
+  PyObject* result = call.proceed();
+  if (result != nullptr && !python::Reference(PyObject_CallNoArgs(after_return))) PyErr_Clear();
+  return result;
+}
+
+// torch.profiler numbers its steps in the name, which would make each one a path of its own.
+std::string without_step_number(std::string name) {
+  constexpr std::string_view kStep = "ProfilerStep#";
+  if (name.starts_with(kStep)) name.resize(kStep.size() - 1);
+  return name;
+}
+
+python::Reference attribute(PyObject* object, const char* name) {
+  python::Reference value(PyObject_GetAttrString(object, name));
+  if (value) return value;
+  PyErr_Clear();
+  throw std::invalid_argument(std::string("torch.nn.Module has no ") + name);
+}
+
+}  // namespace
+
+const Listener& listener() {
+  static constexpr Listener kListener{
+      .begin_operator =
+          [](const Operator& op) {
+            Tracker::with_current([&op](Tracker& tracker) { tracker.begin_operator(op); });
+          },
+      .end_operator = end_scope,
+      .begin_range = [](const char* name, bool is_async) -> void* {
+        return new RangeHandle(name, 0, is_async);
+      },
+      .end_range = [](void* range) { delete static_cast<RangeHandle*>(range); },
+  };
+  return kListener;
+}
+
+void hook_modules(PyObject* module_type) {
+  set_module_type(module_type);
+  // The outer function also sees Module.compile; the inner one also sees `super().__call__(x)` on
+  // Python 3.11.
+  python::hook_function<around_module_call<true>>(attribute(module_type, "_call_impl").get());
+  python::hook_function<around_module_call<false>>(attribute(module_type, "_wrapped_call_impl").get());
+}
+
+void hook_return(PyObject* function, PyObject* after) {
+  Py_XSETREF(after_return, Py_NewRef(after));
+  python::hook_function<around_returning_call>(function);
+}
+
+PyObject* observe_as_operator(PyObject* target, std::string name) {
+  return python::wrap_callable(target, [name = std::move(name)](const python::Call& call) {
+    return call_within(call, [&](Tracker& tracker) {
+      tracker.begin_operator({.token = &call, .name = name.c_str()});
+      return true;
+    });
+  });
+}
+
+PyObject* observe_as_recomputation(PyObject* target) {
+  Bookmark bookmark;
+  Tracker::with_current([&bookmark](Tracker& tracker) { bookmark = tracker.bookmark(); });
+  return python::wrap_callable(target, [bookmark](const python::Call& call) {
+    return call_within(call, [&](Tracker& tracker) {
+      tracker.begin_recomputation(&call, bookmark);
+      return true;
+    });
+  });
+}
+
+PyObject* observe_as_dispatched(PyObject* target, std::string name, Operator op,
+                                uint64_t next_sequence_number) {
+  return python::wrap_callable(target, [=, name = std::move(name)](const python::Call& call) {
+    return call_within(call, [&](Tracker& tracker) {
+      Operator called = op;
+      called.token = &call;
+      called.name = name.c_str();
+      tracker.begin_dispatched_operator(called, next_sequence_number);
+      return true;
+    });
+  });
+}
+
+RangeHandle::RangeHandle(std::string name, uint8_t flags, bool detached) {
+  Tracker::with_current([&](Tracker& tracker) {
+    auto range = std::make_shared<recorder::Range>();
+    range->name = without_step_number(std::move(name));
+    range->flags = flags;
+    tracker.begin_range(range, detached);
+    range_ = std::move(range);
+  });
+}
+
+void RangeHandle::end() {
+  const std::shared_ptr<recorder::Range> range = std::move(range_);
+  if (!range) return;
+  if (Tracker::owns(*range)) {
+    Tracker::with_current([&range](Tracker& tracker) { tracker.end_range(*range); });
+  } else {
+    recorder::guarded([&range] { range->end_remotely(); });
+  }
+}
+
+}  // namespace opscope::torch

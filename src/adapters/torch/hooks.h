@@ -1,0 +1,42 @@
+// The ways in which the program's activity reaches the trackers.
+#pragma once
+
+#include <Python.h>
+
+#include <memory>
+#include <string>
+
+#include "adapters/torch/shim/bridge.h"
+#include "recorder/scope_stack.h"
+
+namespace opscope::torch {
+
+const Listener& listener();
+
+// Observes every module call. Needs the GIL, as does all below.
+void hook_modules(PyObject* module_type);
+
+// Calls `after()` whenever `function` has returned. For one function only.
+void hook_return(PyObject* function, PyObject* after);
+
+// These return new references to callables that forward to `target`.
+PyObject* observe_as_operator(PyObject* target, std::string name);
+PyObject* observe_as_recomputation(PyObject* target);
+PyObject* observe_as_dispatched(PyObject* target, std::string name, Operator op,
+                                uint64_t next_sequence_number);
+
+// A range that Python code opens and closes. It does nothing while no recording is on.
+class RangeHandle {
+ public:
+  RangeHandle(std::string name, uint8_t flags, bool detached);
+  RangeHandle(RangeHandle&&) = default;
+  RangeHandle& operator=(RangeHandle&&) = delete;
+  ~RangeHandle() { end(); }
+
+  void end();
+
+ private:
+  std::shared_ptr<recorder::Range> range_;
+};
+
+}  // namespace opscope::torch

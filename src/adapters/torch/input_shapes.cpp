@@ -1,0 +1,32 @@
+#include "adapters/torch/input_shapes.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace opscope::torch {
+
+std::string format_inputs(std::span<const int64_t> words, const char* (*type_name)(int64_t)) {
+  std::string text;
+  const auto append = [&text](const std::string& item) {
+    text += (text.empty() || text.back() == '[' ? "" : ", ") + item;
+  };
+  for (size_t at = 0; at < words.size();) {
+    const int64_t word = words[at++];
+    if (word == kListCloses) {
+      text += ']';
+    } else if (word == kListOpens || word == kMoreFollow) {
+      append(word == kListOpens ? "[" : "...");
+    } else {
+      std::string type = type_name(word);
+      std::ranges::transform(type, type.begin(), [](unsigned char letter) { return std::tolower(letter); });
+      append(type + "[");
+      int64_t rank = at < words.size() ? words[at++] : kUnknownRank;
+      for (; rank > 0 && at < words.size(); --rank) append(std::to_string(words[at++]));
+      if (rank != 0) append("?");
+      text += ']';
+    }
+  }
+  return text;
+}
+
+}  // namespace opscope::torch

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "format/layout.h"
+
+namespace opscope::torch {
+
+// Where forward work ran.
+struct alignas(8) Origin {
+  format::NodeId node = 0;
+  uint32_t layer = 0;
+};
+
+// Remembers which work created each autograd node. torch numbers those per thread, and a backward node gives
+// its number and its maker's thread. The process keeps the latest million or so, which outlive their threads.
+class Origins {
+ public:
+  // One for each thread. Origins from an earlier lineage of sessions are forgotten.
+  explicit Origins(uint32_t lineage) : lineage_(lineage) {}
+
+  // Assigns the numbers from `first` up to `stop`, made on torch's thread `thread`.
+  void assign(uint64_t thread, uint64_t first, uint64_t stop, Origin origin);
+  Origin find(uint64_t thread, uint64_t number);
+
+  struct Page;
+
+ private:
+  uint64_t page_key(uint64_t thread, uint64_t number) const;
+
+  uint32_t lineage_;
+  std::shared_ptr<Page> writing_;
+  std::shared_ptr<Page> reading_;
+};
+
+}  // namespace opscope::torch

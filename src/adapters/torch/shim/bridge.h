@@ -1,0 +1,57 @@
+// All that passes between opscope and the shim, the one file that is compiled against the user's torch. The
+// two may come from different compilers, so only plain data crosses.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace opscope::torch {
+
+enum class Role : uint8_t {
+  kOperator,
+  kEvaluation,    // the autograd engine's wrapper around a backward node
+  kBackwardNode,  // AddmmBackward0
+};
+
+// AccumulateGrad has this in place of a number.
+inline constexpr uint64_t kNoSequenceNumber = UINT64_MAX;
+
+// Inputs are described by integers: for each tensor its type, its rank and its sizes; a list between
+// brackets.
+inline constexpr int64_t kListOpens = -1;
+inline constexpr int64_t kListCloses = -2;
+inline constexpr int64_t kMoreFollow = -3;
+inline constexpr int64_t kUnknownRank = -4;
+
+struct Operator {
+  const void* token = nullptr;  // the same when it ends
+  const char* name = nullptr;
+  Role role = Role::kOperator;
+  uint64_t forward_thread = 0;  // these three are for backward roles
+  uint64_t sequence_number = kNoSequenceNumber;
+  int32_t backward_pass = 0;
+  const int64_t* inputs = nullptr;
+  size_t input_words = 0;
+};
+
+// What the shim calls.
+struct Listener {
+  void (*begin_operator)(const Operator& op);
+  void (*end_operator)(const void* token);
+  void* (*begin_range)(const char* name, bool is_async);  // may return null
+  void (*end_range)(void* range);
+};
+
+// What the shim offers.
+struct Shim {
+  void (*attach)(const Listener* listener, bool with_inputs);
+  void (*detach)();
+  uint64_t (*next_sequence_number)();
+  uint64_t (*thread_number)();
+  bool (*grad_is_enabled)();
+  const char* (*type_name)(int64_t type);
+};
+
+}  // namespace opscope::torch
+
+extern "C" __attribute__((visibility("default"))) const opscope::torch::Shim* opscope_torch_shim();

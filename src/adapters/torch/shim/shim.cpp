@@ -1,0 +1,166 @@
+// Passes torch's RecordFunction callbacks to opscope. torch has no stable ABI for these, so this file is
+// compiled on the user's machine; it holds as little as possible. It needs -DNDEBUG, which RecordFunction's
+// layout follows.
+#include <ATen/SequenceNumber.h>
+#include <ATen/record_function.h>
+#include <c10/core/GradMode.h>
+#include <torch/csrc/autograd/function.h>
+
+#include <array>
+#include <cstring>
+#include <memory>
+
+#include "bridge.h"
+
+namespace torch::autograd {
+TORCH_API int get_current_graph_task_id();  // declared here because its header doubles the compile time
+}
+
+namespace opscope::torch {
+namespace {
+
+const Listener* listener = nullptr;
+at::CallbackHandle callback = 0;
+
+struct OpenRange : at::ObserverContext {
+  void* range = nullptr;
+};
+
+class Inputs {  // NOLINT(*-member-init): the words are written before they are read
+ public:
+  void add(const c10::IValue& value) {
+    if (value.isTensor()) {
+      add_tensor(value.toTensor());
+    } else if (value.isList() && !value.toListRef().empty() && holds_tensors(value.toListRef())) {
+      add_list(value.toListRef());
+    }
+  }
+
+  void describe(Operator& op) const {
+    op.inputs = words_.data();
+    op.input_words = size_;
+  }
+
+ private:
+  static bool holds_tensors(c10::ArrayRef<c10::IValue> list) {
+    return list[0].isTensor() || list[0].isNone();
+  }
+
+  void add_list(c10::ArrayRef<c10::IValue> list) {
+    constexpr size_t kMaxItems = 8;
+    push(kListOpens);
+    for (const c10::IValue& item : list.slice(0, std::min(list.size(), kMaxItems))) {
+      if (item.isTensor()) add_tensor(item.toTensor());
+    }
+    if (list.size() > kMaxItems) push(kMoreFollow);
+    push(kListCloses);
+  }
+
+  void add_tensor(const at::Tensor& tensor) {
+    if (!tensor.defined()) return;
+    const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+    push(static_cast<int64_t>(tensor.scalar_type()));
+    // Asking these for their sizes throws or runs Python code.
+    if (impl.is_nested() || impl.has_symbolic_sizes_strides()) {
+      push(kUnknownRank);
+      return;
+    }
+    const c10::IntArrayRef sizes = impl.sizes_default();
+    push(static_cast<int64_t>(sizes.size()));
+    for (const int64_t size : sizes) push(size);
+  }
+
+  void push(int64_t word) {
+    if (size_ < words_.size()) words_[size_++] = word;
+  }
+
+  std::array<int64_t, 256> words_;
+  size_t size_ = 0;
+};
+
+bool is_evaluation(const char* name) {
+  constexpr std::string_view kPrefix = "autograd::engine::evaluate_function: ";
+  return name[0] == 'a' && name[1] == 'u' && std::strncmp(name, kPrefix.data(), kPrefix.size()) == 0;
+}
+
+template <bool WithInputs>
+std::unique_ptr<at::ObserverContext> on_begin(const at::RecordFunction& function) {
+  const char* name = function.name();
+  if (function.scope() == at::RecordScope::USER_SCOPE || function.isAsync()) {
+    auto open = std::make_unique<OpenRange>();
+    open->range = listener->begin_range(name, function.isAsync());
+    return open;
+  }
+  Operator op;
+  op.token = &function;
+  op.name = name;
+  if (function.scope() == at::RecordScope::BACKWARD_FUNCTION) {
+    op.role = Role::kBackwardNode;
+    op.forward_thread = function.forwardThreadId();
+    op.sequence_number = static_cast<uint64_t>(function.seqNr());
+  } else if (is_evaluation(name)) {
+    op.role = Role::kEvaluation;
+    op.backward_pass = ::torch::autograd::get_current_graph_task_id();
+    if (const auto node = ::torch::autograd::get_current_node()) {
+      op.forward_thread = node->thread_id();
+      op.sequence_number = node->sequence_nr();
+    }
+  }
+  if constexpr (WithInputs) {
+    Inputs inputs;
+    for (const c10::IValue& value : function.inputs()) inputs.add(value);
+    inputs.describe(op);
+    listener->begin_operator(op);
+  } else {
+    listener->begin_operator(op);
+  }
+  return nullptr;
+}
+
+void on_end(const at::RecordFunction& function, at::ObserverContext* context) {
+  if (context == nullptr) {
+    listener->end_operator(&function);
+  } else {
+    listener->end_range(static_cast<OpenRange*>(context)->range);
+  }
+}
+
+void detach() {
+  if (callback != 0) at::removeCallback(callback);
+  callback = 0;
+}
+
+void attach(const Listener* new_listener, bool with_inputs) {
+  using Scope = at::RecordScope;
+  detach();
+  listener = new_listener;
+  callback = at::addGlobalCallback(
+      at::RecordFunctionCallback(with_inputs ? on_begin<true> : on_begin<false>, on_end)
+          .needsInputs(with_inputs)
+          .scopes({Scope::FUNCTION, Scope::BACKWARD_FUNCTION, Scope::TORCHSCRIPT_FUNCTION, Scope::USER_SCOPE,
+                   Scope::STATIC_RUNTIME_OP, Scope::STATIC_RUNTIME_MODEL}));
+}
+
+// torch's own table spells the types as C++ does; users know them as Python does.
+const char* type_name(int64_t type) {
+  constexpr std::array kNames = {"uint8",   "int8",    "int16",     "int32",     "int64",      "float16",
+                                 "float32", "float64", "complex32", "complex64", "complex128", "bool",
+                                 "qint8",   "quint8",  "qint32",    "bfloat16"};
+  static_assert(static_cast<size_t>(c10::ScalarType::BFloat16) == kNames.size() - 1);
+  return static_cast<size_t>(type) < kNames.size() ? kNames[static_cast<size_t>(type)]
+                                                   : c10::toString(static_cast<c10::ScalarType>(type));
+}
+
+}  // namespace
+}  // namespace opscope::torch
+
+const opscope::torch::Shim* opscope_torch_shim() {
+  using namespace opscope::torch;
+  static const Shim shim{attach,
+                         detach,
+                         at::sequence_number::peek,
+                         at::RecordFunction::currentThreadId,
+                         c10::GradMode::is_enabled,
+                         type_name};
+  return &shim;
+}

@@ -1,0 +1,35 @@
+#include "analysis/info.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
+namespace opscope::analysis {
+
+Info info(const PathTotals& totals) {
+  const model::Paths& paths = totals.profile.paths();
+  const model::Report& report = totals.report;
+  Info result{.bytes = totals.profile.bytes(),
+              .threads = report.threads,
+              .duration_ns = report.last_ns > report.first_ns ? report.last_ns - report.first_ns : 0,
+              .overhead_ns = report.overhead_ns,
+              .cut_short = report.cut_short,
+              .warnings = report.warnings()};
+  std::set<std::string_view> formats;
+  for (const auto& source : totals.profile.sources()) {
+    formats.insert(source->format());
+    result.processes += source->process_count();
+    result.has_shapes = result.has_shapes || source->has_shapes();
+  }
+  result.format = fmt::format("{}", fmt::join(formats, "+"));
+  for (model::PathId id = 1; id < paths.size(); ++id) {
+    result.counts[static_cast<size_t>(paths[id].kind)] += totals.by_path[id].calls;
+    result.phase_ns[static_cast<size_t>(paths[id].phase)] += totals.by_path[id].self_ns;
+  }
+  for (const auto& [reason, skipped] : report.skipped) result.skipped[reason] = skipped.count;
+  for (const model::PathId path : report.running_at_end) result.running_at_end.push_back(paths.text(path));
+  return result;
+}
+
+}  // namespace opscope::analysis

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/totals.h"
+#include "analysis/tree.h"
+
+namespace opscope::analysis {
+
+// What an input holds, and how it ended.
+struct Info {
+  std::string format;
+  uint64_t bytes = 0;
+  uint64_t processes = 0;
+  uint64_t threads = 0;
+  int64_t duration_ns = 0;  // from the first event to the last
+  int64_t overhead_ns = 0;
+  std::array<int64_t, model::kKindNames.size()> counts{};
+  PhaseTimes phase_ns{};
+  bool has_shapes = false;
+  bool cut_short = false;
+  std::map<std::string, uint64_t> skipped;
+  std::vector<std::string> running_at_end;
+  std::vector<std::string> warnings;
+};
+
+Info info(const PathTotals& totals);
+
+}  // namespace opscope::analysis

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace opscope::analysis {
+
+enum class Unit : uint8_t { kText, kCount, kNanoseconds };
+
+struct Column {
+  std::string name;
+  Unit unit = Unit::kText;
+};
+
+using Cell = std::variant<std::string, int64_t>;
+
+// The answer to a question, in the form that JSON, CSV and Python get.
+struct Table {
+  std::vector<Column> columns;
+  std::vector<std::vector<Cell>> rows;
+  std::vector<std::string> warnings;
+};
+
+}  // namespace opscope::analysis

@@ -1,0 +1,111 @@
+// opscope._capture: the part of opscope that runs inside the profiled program.
+#include <dlfcn.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+
+#include "adapters/python/exit_hooks.h"
+#include "adapters/torch/hooks.h"
+#include "adapters/torch/stack_survey.h"
+#include "adapters/torch/tracker.h"
+
+namespace opscope {
+namespace {
+
+namespace nb = nanobind;
+using torch::RangeHandle;
+using torch::Tracker;
+
+const torch::Shim* loaded_shim = nullptr;
+
+std::string string_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+nb::object checked(PyObject* new_reference) {
+  if (new_reference == nullptr) throw nb::python_error();
+  return nb::steal(new_reference);
+}
+
+void seal() {
+  Tracker::seal_current();
+  recorder::seal_definitions();
+}
+
+void start(const nb::bytes& folder) {
+  recorder::start(string_of(folder));
+  python::hook_deliberate_exits([](bool leaving) {
+    seal();
+    recorder::set_process_flag(format::kFinished, leaving);
+  });
+}
+
+void stop() {
+  seal();
+  recorder::stop();
+  const nb::gil_scoped_release released;
+  torch::GilRequest::wait_for_all();
+}
+
+void load_shim(const nb::bytes& path) {
+  void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library == nullptr ? nullptr : ::dlsym(library, "opscope_torch_shim");
+  if (entry == nullptr) {
+    PyErr_SetString(PyExc_OSError, ::dlerror());
+    throw nb::python_error();
+  }
+  loaded_shim = reinterpret_cast<decltype(&opscope_torch_shim)>(entry)();
+  torch::use_shim(loaded_shim);
+}
+
+void bind_session(nb::module_& module) {
+  module.def("start", start);
+  module.def("stop", stop);
+  module.def("ticks", recorder::ticks);
+  module.def("set_rank", recorder::set_rank);
+  module.def("note_reduced_detail", [] { recorder::set_process_flag(format::kReducedDetail, true); });
+  module.def("mark_step", [] { Tracker::with_current([](Tracker& tracker) { tracker.mark_step(); }); });
+}
+
+void bind_scopes(nb::module_& module) {
+  nb::class_<RangeHandle>(module, "Range").def("end", &RangeHandle::end);
+  module.def("begin_range",
+             [](const nb::str& name) { return RangeHandle(python::text_of(name.ptr()), 0, false); });
+  module.def("begin_compile",
+             [](const std::string& name) { return RangeHandle(name, format::kCompile, false); });
+  module.def("as_operator", [](nb::handle target, const std::string& name) {
+    return checked(torch::observe_as_operator(target.ptr(), name));
+  });
+  module.def("as_recomputation",
+             [](nb::handle target) { return checked(torch::observe_as_recomputation(target.ptr())); });
+  module.def("as_dispatched", [](nb::handle target, const std::string& name, uint64_t next_number,
+                                 bool in_backward, uint64_t node_number) {
+    const torch::Operator op{.role = in_backward ? torch::Role::kBackwardNode : torch::Role::kOperator,
+                             .sequence_number = node_number};
+    return checked(torch::observe_as_dispatched(target.ptr(), name, op, next_number));
+  });
+}
+
+void bind_hooks(nb::module_& module) {
+  module.def("classify_folder", [](const nb::str& folder, bool is_users) {
+    torch::classify_folder(python::text_of(folder.ptr()), is_users);
+  });
+  module.def("hook_modules", [](nb::handle type) { torch::hook_modules(type.ptr()); });
+  module.def("hook_return",
+             [](nb::handle function, nb::handle after) { torch::hook_return(function.ptr(), after.ptr()); });
+  module.def("load_shim", load_shim);
+  module.def("attach_shim", [](bool shapes) {
+    if (shapes) recorder::set_process_flag(format::kHasShapes, true);
+    if (loaded_shim != nullptr) loaded_shim->attach(&torch::listener(), shapes);
+  });
+  module.def("detach_shim", [] {
+    if (loaded_shim != nullptr) loaded_shim->detach();
+  });
+}
+
+}  // namespace
+}  // namespace opscope
+
+NB_MODULE(_capture, module) {  // NOLINT(performance-unnecessary-value-param): the macro's own signature
+  nanobind::set_leak_warnings(false);  // a range that is open at exit is no news for the program's stderr
+  opscope::bind_session(module);
+  opscope::bind_scopes(module);
+  opscope::bind_hooks(module);
+}

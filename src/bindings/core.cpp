@@ -1,0 +1,132 @@
+// opscope._core: the analyses, for the Python API. It needs no torch.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
+
+#include <functional>
+
+#include "format/folder.h"
+#include "importers/load.h"
+#include "support/error.h"
+#include "views/csv.h"
+#include "views/json.h"
+#include "views/text.h"
+
+namespace opscope {
+namespace {
+
+namespace fs = std::filesystem;
+namespace nb = nanobind;
+
+// A table, and how to show it to a person.
+struct Result {
+  analysis::Table table;
+  std::function<std::string(const views::Terminal&)> text;
+};
+
+views::Terminal plain_stdout() {
+  views::Terminal terminal = views::Terminal::of(STDOUT_FILENO);
+  terminal.color = false;  // a str may end up anywhere
+  return terminal;
+}
+
+model::Profile load(const std::vector<fs::path>& inputs) {
+  model::Profile profile = importers::load(inputs);
+  // Lets Ctrl-C end a long pass.
+  profile.on_progress([](double) {
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  });
+  return profile;
+}
+
+Result top(const model::Profile& profile, const analysis::TopQuery& query) {
+  analysis::Top top = analysis::top(profile, query);
+  analysis::Table table = top.table;
+  return {std::move(table),
+          [top = std::move(top)](const views::Terminal& terminal) { return views::to_text(top, terminal); }};
+}
+
+Result tree(const model::Profile& profile, const analysis::TreeQuery& query) {
+  analysis::Tree tree = analysis::tree(analysis::PathTotals(profile), query);
+  analysis::Table table = tree.table();
+  return {std::move(table), [tree = std::move(tree)](const views::Terminal& terminal) {
+            return views::to_text(tree, terminal);
+          }};
+}
+
+void bind_result(nb::module_& module) {
+  nb::class_<Result>(module, "Result")
+      .def_prop_ro("columns",
+                   [](const Result& result) {
+                     nb::list names;
+                     for (const analysis::Column& column : result.table.columns) names.append(column.name);
+                     return names;
+                   })
+      .def_prop_ro("cells", [](const Result& result) { return result.table.rows; })
+      .def_prop_ro("warnings", [](const Result& result) { return result.table.warnings; })
+      .def("json", [](const Result& result) { return views::to_json(result.table); })
+      .def("csv", [](const Result& result) { return views::to_csv(result.table); })
+      .def("text", [](const Result& result) {
+        return result.text(plain_stdout()) + views::warnings_text(result.table.warnings, plain_stdout());
+      });
+}
+
+void bind_profile(nb::module_& module) {
+  using Words = std::vector<std::string>;
+  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  module.def("load", load, without_gil);
+  nb::class_<model::Profile>(module, "Profile")
+      .def(
+          "top",
+          [](const model::Profile& profile, const Words& by, const Words& kinds, const std::string& match,
+             const std::string& sort, size_t limit) { return top(profile, {by, kinds, match, sort, limit}); },
+          without_gil)
+      .def(
+          "tree",
+          [](const model::Profile& profile, size_t depth, double threshold, bool fold, bool operators,
+             bool by_time) { return tree(profile, {depth, threshold, fold, operators, by_time}); },
+          without_gil)
+      .def(
+          "info_json",
+          [](const model::Profile& profile) {
+            return views::to_json(analysis::info(analysis::PathTotals(profile)));
+          },
+          without_gil)
+      .def(
+          "summary",
+          [](const model::Profile& profile) {
+            const analysis::Summary summary = analysis::summary(profile);
+            return views::to_text(summary, plain_stdout()) +
+                   views::warnings_text(summary.info.warnings, plain_stdout());
+          },
+          without_gil);
+}
+
+}  // namespace
+}  // namespace opscope
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the macro's own signature
+  using namespace opscope;
+  nb::set_leak_warnings(false);
+  const nb::exception<Error> error(module, "Error");
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const fs::filesystem_error& failure) {
+      PyErr_SetObject(PyExc_OSError, nb::make_tuple(failure.code().value(), failure.code().message()).ptr());
+    }
+  });
+  module.attr("version") = OPSCOPE_VERSION;
+  bind_result(module);
+  bind_profile(module);
+  module.def("prepare_folder", [](const fs::path& folder, bool overwrite) {
+    format::prepare_folder(folder, overwrite ? format::IfExists::kReplace : format::IfExists::kRefuse);
+  });
+  module.def("write_window", [](const fs::path& folder, const fs::path& source, uint64_t from, uint64_t to) {
+    format::write_window(folder, source, {from, to});
+  });
+}

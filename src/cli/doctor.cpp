@@ -1,0 +1,108 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <sstream>
+
+#include "cli/child.h"
+#include "cli/commands.h"
+#include "cli/installation.h"
+#include "cli/output.h"
+#include "recorder/clock.h"
+#include "support/error.h"
+#include "views/csv.h"
+#include "views/json.h"
+#include "views/terminal.h"
+#include "views/units.h"
+
+namespace opscope::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Check {
+  std::string name;
+  std::string status;  // ok, warning or failed
+  std::string detail;
+  std::string fix;
+};
+
+Check check_clock() {
+  if (recorder::detail::kCounterIsInvariant) return {"clock", "ok", "the CPU's own counter", ""};
+  return {"clock", "warning",
+          "CLOCK_MONOTONIC, which costs more per operator: the kernel does not trust the CPU's counter",
+          "cat /sys/devices/system/clocksource/clocksource0/available_clocksource"};
+}
+
+Check check_folder() {
+  constexpr uint64_t kComfortableBytes = uint64_t{1} << 30;
+  const std::string elsewhere = "opscope run -o OTHER_FOLDER ...";
+  std::error_code error;
+  const fs::space_info space = fs::space(".", error);
+  if (error || ::access(".", W_OK) != 0)
+    return {"folder", "failed", "recordings cannot be written here", elsewhere};
+  const std::string detail = views::format_bytes(space.available) + " free here";
+  return space.available < kComfortableBytes ? Check{"folder", "warning", detail, elsewhere}
+                                             : Check{"folder", "ok", detail, ""};
+}
+
+// Only Python can say which torch it has. It answers with a line of tab-separated fields for each check.
+std::vector<Check> check_python(const std::string& name) {
+  const std::optional<fs::path> python = find_program(name);
+  if (!python)
+    return {{"python", "failed", fmt::format("'{}' was not found", name),
+             "opscope doctor --python PATH_TO_PYTHON"}};
+  fs::path package;
+  try {
+    package = package_folder(python->string());
+  } catch (const Error& error) {
+    return {{"package", "failed", error.what(), python->string() + " -m pip install PATH_TO_OPSCOPE"}};
+  }
+  std::istringstream lines(
+      capture_output({python->string(), (package / "_boot" / "_opscope_doctor.py").string()}));
+  std::vector<Check> checks;
+  for (std::string line; std::getline(lines, line);) {
+    if (line == "done") return checks;
+    Check check;
+    std::istringstream fields(line);
+    for (std::string* field : {&check.name, &check.status, &check.detail, &check.fix})
+      std::getline(fields, *field, '\t');
+    if (!check.detail.empty()) checks.push_back(std::move(check));
+  }
+  checks.push_back({"python", "failed", python->string() + " stopped before the checks were done",
+                    python->string() + " -c 'import torch'"});
+  return checks;
+}
+
+std::string to_text(const std::vector<Check>& checks, const views::Terminal& terminal) {
+  constexpr size_t kIndent = 19;
+  std::string text;
+  for (const Check& check : checks) {
+    const views::Style bad = check.status == "warning" ? views::Style::kWarning : views::Style::kBad;
+    const std::string lines =
+        views::wrap(fmt::format("{:9}{:10}{}", check.status, check.name, views::printable(check.detail)),
+                    terminal, kIndent);
+    text += terminal.styled(check.status, check.status == "ok" ? views::Style::kGood : bad) +
+            lines.substr(check.status.size());
+    if (!check.fix.empty())
+      text += fmt::format("{:{}}fix: {}\n", "", kIndent - 5, views::printable(check.fix));
+  }
+  return text;
+}
+
+}  // namespace
+
+void doctor(Format format, const std::string& python) {
+  std::vector<Check> checks = check_python(python.empty() ? default_python() : python);
+  checks.push_back(check_clock());
+  checks.push_back(check_folder());
+  if (format == Format::kTable) {
+    print(to_text(checks, views::Terminal::of(STDOUT_FILENO)));
+    return;
+  }
+  analysis::Table table{.columns = {{"check"}, {"status"}, {"detail"}, {"fix"}}};
+  for (const Check& check : checks) table.rows.push_back({check.name, check.status, check.detail, check.fix});
+  print(format == Format::kJson ? views::to_json(table) : views::to_csv(table));
+}
+
+}  // namespace opscope::cli

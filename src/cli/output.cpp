@@ -1,0 +1,27 @@
+#include "cli/output.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "support/error.h"
+#include "views/text.h"
+
+namespace opscope::cli {
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
+  if (errno == EPIPE) return;  // the reader, such as `head`, has what it wants
+  throw Error("cannot write the result: " + std::generic_category().message(errno) +
+              ". Send it somewhere else.");
+}
+
+void tell(std::string_view text) { (void)std::fwrite(text.data(), 1, text.size(), stderr); }
+
+void warn(const std::vector<std::string>& warnings) {
+  tell(views::warnings_text(warnings, views::Terminal::of(STDERR_FILENO)));
+}
+
+}  // namespace opscope::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opscope::cli {
+
+// Writes to stdout. Throws Error if that fails, so that a result cut off by a full disk is no success.
+void print(std::string_view text);
+
+// These write to stderr.
+void tell(std::string_view text);
+void warn(const std::vector<std::string>& warnings);
+
+}  // namespace opscope::cli

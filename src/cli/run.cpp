@@ -1,0 +1,152 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+
+#include "analysis/summary.h"
+#include "cli/child.h"
+#include "cli/commands.h"
+#include "cli/installation.h"
+#include "cli/output.h"
+#include "format/folder.h"
+#include "importers/load.h"
+#include "support/environment.h"
+#include "support/error.h"
+#include "views/progress.h"
+#include "views/text.h"
+
+namespace opscope::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_for_python(const std::string& first_word) {
+  if (first_word.starts_with('-') || first_word.ends_with(".py")) return true;
+  // Any other file that is no program is taken for a script.
+  std::error_code unreadable;
+  const std::optional<fs::path> program = find_program(first_word);
+  return fs::is_regular_file(first_word, unreadable) && (!program || ::access(program->c_str(), X_OK) != 0);
+}
+
+// "train" for `torchrun --standalone train.py`, and for `-m package.train`.
+std::string name_of_program(const std::vector<std::string>& command) {
+  for (const std::string& word : command) {
+    if (word.ends_with(".py")) return fs::path(word).stem().string();
+  }
+  for (size_t i = 0; i + 1 < command.size(); ++i) {
+    if (command[i] == "-m") return command[i + 1].substr(command[i + 1].find_last_of("./") + 1);
+  }
+  return fs::path(command.front()).filename().string();
+}
+
+fs::path prepare_recording(const RunOptions& options, const std::string& program_name) {
+  using format::IfExists;
+  const IfExists unless_overwriting = options.append ? IfExists::kJoin : IfExists::kRefuse;
+  const IfExists if_exists = options.overwrite ? IfExists::kReplace : unless_overwriting;
+  if (!options.output.empty() || if_exists != IfExists::kRefuse) {
+    const fs::path folder = options.output.empty() ? program_name + ".opscope" : options.output;
+    format::prepare_folder(folder, if_exists);
+    return folder;
+  }
+  for (int number = 1;; ++number) {
+    const fs::path folder =
+        number == 1 ? program_name + ".opscope" : fmt::format("{}.{}.opscope", program_name, number);
+    try {
+      if (!fs::create_directory(folder)) continue;
+    } catch (const fs::filesystem_error& error) {
+      if (error.code() == std::errc::file_exists) continue;
+      throw;
+    }
+    format::prepare_folder(folder, IfExists::kRefuse);
+    return folder;
+  }
+}
+
+void tell_children(const RunOptions& options, const fs::path& recording, const fs::path& package) {
+  const std::string others = environment("PYTHONPATH");
+  ::setenv("PYTHONPATH", ((package / "_boot").string() + (others.empty() ? "" : ":" + others)).c_str(), 1);
+  ::setenv("OPSCOPE_RECORDING", fs::absolute(recording).c_str(), 1);
+  ::setenv("OPSCOPE_SHAPES", options.shapes ? "1" : "0", 1);
+  if (!options.cache_dir.empty()) ::setenv("OPSCOPE_CACHE_DIR", fs::absolute(options.cache_dir).c_str(), 1);
+}
+
+// As a shell word, so that the command that is suggested can be pasted.
+std::string quoted(const std::string& word) {
+  constexpr std::string_view kSafe =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,@%";
+  if (word.find_first_not_of(kSafe) == std::string::npos) return word;
+  std::string text = "'";
+  for (const char letter : word) text += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return views::printable(text) + "'";
+}
+
+void summarise(const fs::path& recording, bool quiet) {
+  // Where recording had to stop, the process that stopped it has given the one warning.
+  if (!format::is_recording_folder(recording)) return;
+  const bool stopped = fs::exists(recording / format::kStoppedFile);
+  if (format::process_files(recording).empty()) {
+    if (stopped) return;
+    warn(
+        {"nothing was recorded. Either the program ran no PyTorch operator, or its Python ignores PYTHONPATH "
+         "(-I, -E, -S). "
+         "`opscope doctor` checks the set-up."});
+    return;
+  }
+  if (quiet) return;
+  model::Profile profile = importers::load({recording});
+  profile.on_progress(views::progress_on_stderr());
+  const analysis::Summary summary = analysis::summary(profile);
+  const views::Terminal terminal = views::Terminal::of(STDERR_FILENO);
+  tell("\n" + views::to_text(summary, terminal) + "\n");
+  if (!stopped) warn(summary.info.warnings);
+  tell(views::wrap(fmt::format("Recorded {1}in {0}. Next: opscope tree {0}", quoted(recording.string()),
+                               stopped ? "in part " : ""),
+                   terminal));
+}
+
+}  // namespace
+
+void run(const RunOptions& options) {
+  if (options.command.empty()) throw Error("there is no program to run. Try: opscope run train.py");
+  if (options.overwrite && options.append)
+    throw Error("--overwrite and --append contradict each other. Give one.");
+  const std::string python = options.python.empty() ? default_python() : options.python;
+  std::vector<std::string> command = options.command;
+  if (is_for_python(command.front())) command.insert(command.begin(), python);
+  const std::optional<fs::path> program = find_program(command.front());
+  if (!program) {
+    tell(fmt::format("opscope: cannot find the program '{}'. Check its name, or give its path.\n",
+                     views::printable(command.front())));
+    std::exit(127);
+  }
+
+  // Python has its own words for a missing script, and that run needs no recording.
+  const std::string& first = options.command.front();
+  const bool script_is_missing = first.ends_with(".py") && ::access(first.c_str(), R_OK) != 0;
+  std::optional<fs::path> recording;
+  try {
+    if (!script_is_missing) {
+      const fs::path package = package_folder(python);
+      recording = prepare_recording(options, name_of_program(command));
+      tell_children(options, *recording, package);
+    }
+  } catch (const fs::filesystem_error& error) {
+    warn({fmt::format("cannot write to '{}': {}. The program runs unprofiled; choose another folder with -o.",
+                      error.path1().string(), error.code().message())});
+  }
+
+  // Python finds its environment from this word, and would not find a program that is not on PATH.
+  if (program->parent_path() == own_folder()) command.front() = program->string();
+  const int status = run_in_place(program->string(), command);
+  end_like_if_interrupted(status);
+  try {
+    if (recording) summarise(*recording, options.quiet);
+  } catch (const std::exception& error) {
+    warn({fmt::format("no summary: {}", error.what())});
+  }
+  end_like(status);
+}
+
+}  // namespace opscope::cli

@@ -1,0 +1,48 @@
+// The records of a process's definitions stream.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "format/layout.h"
+
+namespace opscope::format {
+
+inline constexpr size_t kMaxStringBytes = 16384;
+inline constexpr size_t kMaxDefinitionBytes = 64;  // a string's text comes on top
+
+// The last id given out of each kind. Every chunk opens with these, so a lost chunk shifts no later id.
+struct IdCounts {
+  StringId strings = 0;
+  FrameId frames = 0;
+  NodeId nodes = 0;
+};
+
+// A span that another thread ended. Its own thread restates this if it records anything more.
+struct RemoteEnd {
+  StreamId stream;
+  SpanId span;
+  uint64_t ticks;
+};
+
+uint8_t* put_counts(uint8_t* at, const IdCounts& counts);
+uint8_t* put_string(uint8_t* at, std::string_view text);
+uint8_t* put_frame(uint8_t* at, const FrameRecord& frame);
+uint8_t* put_node(uint8_t* at, NodeId id, const NodeRecord& node);
+uint8_t* put_remote_end(uint8_t* at, const RemoteEnd& end);
+
+class DefinitionVisitor {
+ public:
+  virtual ~DefinitionVisitor() = default;
+  virtual void counts(const IdCounts& counts) = 0;
+  virtual void string(StringId id, std::string_view text) = 0;
+  virtual void frame(FrameId id, const FrameRecord& frame) = 0;
+  virtual void node(NodeId id, const NodeRecord& node) = 0;
+  virtual void remote_end(const RemoteEnd& end) = 0;
+};
+
+// Visits one chunk's records up to the first that is cut or malformed, and says whether that was all of them.
+bool decode_definitions(std::span<const uint8_t> records, DefinitionVisitor& visitor);
+
+}  // namespace opscope::format

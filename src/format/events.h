@@ -1,0 +1,96 @@
+// The records of a thread's stream. Both directions are inline: they run once per operator.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "format/layout.h"
+#include "support/hash.h"
+
+namespace opscope::format {
+
+// Words are stored and loaded as 8 bytes whatever their length, so buffers need room past a record's start.
+inline constexpr size_t kEventSlackBytes = 32;
+
+enum class EventTag : uint8_t { kEnd, kBeginNext, kBegin, kNote };
+
+enum class Note : uint8_t {
+  kSuspend = 1,       // the innermost span leaves the stack and stays open
+  kResume = 2,        // value: a suspended span, which becomes the innermost
+  kEndSuspended = 3,  // value: a suspended span
+  kOverhead = 4,      // value: the ticks that opscope itself took; the next record counts from their end
+  kShapes = 5,        // value: a string, for the next span to begin
+  kStep = 6,
+};
+
+// A word is 2, 3, 4 or 8 bytes long, as its low two bits say. That needs no branch, where a varint's would
+// be mispredicted on most time deltas.
+constexpr unsigned word_bytes(unsigned size_class) { return (0x8432U >> (size_class * 4)) & 15U; }
+
+inline uint8_t* put_word(uint8_t* at, uint64_t value) {
+  const unsigned size_class = static_cast<unsigned>(value >= (1U << 14)) +
+                              static_cast<unsigned>(value >= (1U << 22)) +
+                              static_cast<unsigned>(value >= (1U << 30));
+  const uint64_t word = (value << 2) | size_class;
+  std::memcpy(at, &word, sizeof word);
+  return at + word_bytes(size_class);
+}
+
+inline uint64_t take_word(const uint8_t*& at) {
+  const auto word = load_unaligned<uint64_t>(at);
+  const unsigned bytes = word_bytes(word & 3U);
+  at += bytes;
+  return (word & (~uint64_t{0} >> (64 - (8 * bytes)))) >> 2;
+}
+
+inline uint8_t* put_head(uint8_t* at, EventTag tag, uint64_t elapsed_ticks) {
+  return put_word(at, (elapsed_ticks << 2) | static_cast<uint8_t>(tag));
+}
+
+inline uint8_t* put_end(uint8_t* at, uint64_t elapsed_ticks) {
+  return put_head(at, EventTag::kEnd, elapsed_ticks);
+}
+
+// Nodes are numbered as first seen, so a loop mostly begins the node after the previous one.
+inline uint8_t* put_begin(uint8_t* at, uint64_t elapsed_ticks, NodeId node, NodeId previous) {
+  if (node == previous + 1) return put_head(at, EventTag::kBeginNext, elapsed_ticks);
+  return put_word(put_head(at, EventTag::kBegin, elapsed_ticks), node);
+}
+
+inline uint8_t* put_note(uint8_t* at, uint64_t elapsed_ticks, Note note, uint64_t value) {
+  return put_word(put_word(put_head(at, EventTag::kNote, elapsed_ticks), static_cast<uint8_t>(note)), value);
+}
+
+// Calls begin(ticks, node), end(ticks) and note(ticks, type, value) for each whole record. Returns false if
+// the last one is cut. `records` must be followed by kEventSlackBytes of readable memory.
+template <class Visitor>
+bool decode_events(std::span<const uint8_t> records, uint64_t ticks, Visitor& visitor) {
+  const uint8_t* at = records.data();
+  const uint8_t* const stop = at + records.size();
+  uint64_t node = 0;
+  while (at < stop) {
+    const uint64_t head = take_word(at);
+    const auto tag = static_cast<EventTag>(head & 3U);
+    ticks += head >> 2;
+    if (tag == EventTag::kEnd) {
+      if (at > stop) return false;
+      visitor.end(ticks);
+    } else if (tag != EventTag::kNote) [[likely]] {
+      node = tag == EventTag::kBegin ? take_word(at) : node + 1;
+      if (at > stop) return false;
+      visitor.begin(ticks, node);
+    } else {
+      const uint64_t type = take_word(at);
+      const uint64_t value = take_word(at);
+      if (at > stop) return false;
+      const auto note = static_cast<Note>(type > UINT8_MAX ? 0 : type);
+      visitor.note(ticks, note, value);
+      if (note == Note::kOverhead) ticks += value;
+    }
+  }
+  return true;
+}
+
+}  // namespace opscope::format

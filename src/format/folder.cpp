@@ -1,0 +1,85 @@
+#include "format/folder.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+
+#include "support/descriptor.h"
+#include "support/error.h"
+
+namespace opscope::format {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> process_files(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.path().extension() == kProcessFileSuffix && entry.is_regular_file())
+      files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+bool is_recording_folder(const fs::path& folder) {
+  return fs::is_directory(folder) && (fs::exists(folder / kMarkerFile) || !process_files(folder).empty());
+}
+
+std::optional<TickWindow> read_window(const fs::path& folder) {
+  const fs::path path = folder / kWindowFile;
+  if (!fs::exists(path)) return std::nullopt;
+  TickWindow window{};
+  if (std::ifstream file(path); file >> window.from >> window.to && window.from <= window.to) return window;
+  throw Error("'" + path.string() + "' is damaged. Delete it to read all that the folder holds.");
+}
+
+void write_window(const fs::path& folder, const fs::path& source, TickWindow window) {
+  if (!fs::equivalent(folder, source)) {
+    std::vector<fs::path> files = process_files(source);
+    if (fs::exists(source / kStoppedFile)) files.push_back(source / kStoppedFile);
+    for (const fs::path& file : files) {
+      std::error_code cannot_link;
+      fs::create_hard_link(file, folder / file.filename(), cannot_link);
+      if (cannot_link) fs::copy_file(file, folder / file.filename());
+    }
+  }
+  if (std::ofstream(folder / kWindowFile) << window.from << ' ' << window.to << '\n' << std::flush) return;
+  const std::error_code error(errno, std::generic_category());
+  fs::remove(folder / kWindowFile);
+  throw fs::filesystem_error("cannot write", folder, error);
+}
+
+void prepare_folder(const fs::path& folder, IfExists if_exists) {
+  const std::string name = "'" + folder.string() + "'";
+  if (fs::exists(folder) && !fs::is_directory(folder)) {
+    throw Error(name + " is a file, and a recording is a folder. Choose another name.");
+  }
+  fs::create_directories(folder);
+  const Error taken(name + " already holds a recording. Choose another name, or ask to overwrite it " +
+                    "(--overwrite, or overwrite=True in Python).");
+  // The order matters when several ranks join at once: the marker is the first file to appear.
+  if (!fs::is_empty(folder)) {
+    if (!is_recording_folder(folder)) {
+      throw Error(name + " holds other files. Choose a new or empty folder for the recording.");
+    }
+    // New events would fall outside a window.
+    if (if_exists == IfExists::kRefuse || (if_exists == IfExists::kJoin && fs::exists(folder / kWindowFile)))
+      throw Error(taken);
+    if (if_exists == IfExists::kReplace) {
+      // Unlink, never truncate: a running process may have these mapped, and would die of SIGBUS.
+      for (const fs::path& file : process_files(folder)) fs::remove(file);
+      fs::remove(folder / kStoppedFile);
+      fs::remove(folder / kWindowFile);
+    }
+  }
+  const int exclusive = if_exists == IfExists::kRefuse ? O_EXCL : 0;
+  const Descriptor marker(
+      ::open((folder / kMarkerFile).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | exclusive, 0666));
+  if (marker) return;
+  if (errno == EEXIST) throw Error(taken);
+  throw fs::filesystem_error("cannot write", folder, std::error_code(errno, std::generic_category()));
+}
+
+}  // namespace opscope::format

@@ -1,0 +1,84 @@
+#include "importers/recording/definitions.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace opscope::importers::recording {
+namespace {
+
+std::optional<model::Phase> phase_of(uint8_t flags) {
+  if ((flags & format::kCompile) != 0) return model::Phase::kCompile;
+  if ((flags & format::kRecompute) != 0) return model::Phase::kRecompute;
+  if ((flags & format::kBackward) != 0) return model::Phase::kBackward;
+  if ((flags & format::kDataWorker) != 0) return model::Phase::kData;
+  return std::nullopt;
+}
+
+model::Kind kind_of(format::FrameKind kind) {
+  if (kind == format::FrameKind::kOperator) return model::Kind::kOp;
+  return kind == format::FrameKind::kModule ? model::Kind::kModule : model::Kind::kRange;
+}
+
+}  // namespace
+
+Definitions::Definitions(const format::ProcessFile& file, const Definitions* parent, model::Paths& paths,
+                         model::Report& report)
+    : paths_(paths), parent_(parent), id_limit_(file.size() / 2) {
+  const auto stream = file.streams().find(format::kDefinitionsStream);
+  if (stream == file.streams().end()) return;
+  format::ProcessFile::Reader reader(file);
+  for (const format::Chunk& chunk : stream->second) {
+    const auto records = reader.records(chunk);
+    // Only the first chunk's counts tell inherited ids from this process's own.
+    if (chunk.header.sequence != 0) expects_inherited_counts_ = false;
+    if (!records || !format::decode_definitions(*records, *this)) {
+      report.skip("damaged chunks", file.path().filename().string(), chunk.offset);
+    }
+  }
+}
+
+void Definitions::counts(const format::IdCounts& counts) {
+  if (!std::exchange(expects_inherited_counts_, false)) return;
+  strings_.continue_after(parent_ == nullptr ? nullptr : &parent_->strings_, counts.strings);
+  frames_.continue_after(parent_ == nullptr ? nullptr : &parent_->frames_, counts.frames);
+  nodes_.continue_after(parent_ == nullptr ? nullptr : &parent_->nodes_, counts.nodes);
+}
+
+void Definitions::string(format::StringId id, std::string_view text) {
+  strings_.set(id, paths_.strings().intern(text), id_limit_);
+}
+
+void Definitions::frame(format::FrameId id, const format::FrameRecord& record) {
+  for (const format::StringId string : {record.name, record.label, record.module, record.file}) {
+    if (string != 0 && strings_.find(string) == nullptr) return;
+  }
+  model::Strings& strings = paths_.strings();
+  const model::StringId line =
+      record.file == 0 ? 0 : strings.intern(fmt::format("{}:{}", strings[text_of(record.file)], record.line));
+  const model::Frame frame{.kind = kind_of(record.kind),
+                           .name = text_of(record.name),
+                           .label = text_of(record.label),
+                           .module = text_of(record.module),
+                           .line = line,
+                           .phase = phase_of(record.flags)};
+  frames_.set(id, {frame, record.kind == format::FrameKind::kMarker}, id_limit_);
+}
+
+void Definitions::node(format::NodeId id, const format::NodeRecord& record) {
+  static constexpr model::Position kTop;
+  const Frame* frame = frames_.find(record.frame);
+  const format::NodeId from = record.origin != 0 ? record.origin : record.parent;
+  const model::Position* known = from == 0 ? &kTop : nodes_.find(from);
+  if (frame == nullptr || known == nullptr) return;
+  model::Position position = record.origin != 0 ? paths_.continue_from(*known) : *known;
+  if (frame->is_marker) {
+    position.phase = frame->frame.phase.value_or(position.phase);
+    if (frame->frame.line != 0) position.line = frame->frame.line;
+  } else {
+    position = paths_.enter(position, frame->frame);
+  }
+  nodes_.set(id, position, id_limit_);
+}
+
+}  // namespace opscope::importers::recording

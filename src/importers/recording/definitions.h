@@ -1,0 +1,86 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "format/definitions.h"
+#include "format/process_file.h"
+#include "model/profile.h"
+
+namespace opscope::importers::recording {
+
+// Values by id, for a process that may continue the ids of the one it was forked from.
+template <class Value>
+class IdMap {
+ public:
+  void continue_after(const IdMap* parent, uint32_t inherited) {
+    parent_ = parent;
+    inherited_ = inherited;
+  }
+
+  // Null if the definition was lost.
+  const Value* find(uint64_t id) const {
+    const IdMap* map = this;
+    while (map != nullptr && id <= map->inherited_) map = map->parent_;
+    if (map == nullptr || id - map->inherited_ > map->own_.size()) return nullptr;
+    const std::optional<Value>& value = map->own_[id - map->inherited_ - 1];
+    return value ? &*value : nullptr;
+  }
+
+  // Ignores an id more than `limit` past the inherited ones: the file is too small to have defined that many.
+  void set(uint32_t id, const Value& value, uint64_t limit) {
+    if (id <= inherited_ || id - inherited_ > limit) return;
+    if (own_.size() < id - inherited_) own_.resize(id - inherited_);
+    own_[id - inherited_ - 1] = value;
+  }
+
+ private:
+  const IdMap* parent_ = nullptr;
+  uint32_t inherited_ = 0;
+  std::vector<std::optional<Value>> own_;
+};
+
+// One process's definitions, translated into the model's strings and paths.
+class Definitions : private format::DefinitionVisitor {
+ public:
+  // `parent` is the process that this one was forked from, if any, and must outlive it.
+  Definitions(const format::ProcessFile& file, const Definitions* parent, model::Paths& paths,
+              model::Report& report);
+
+  // kRoot where the definition was lost.
+  model::PathId path_of(uint64_t node) const {
+    const model::Position* position = nodes_.find(node);
+    return position == nullptr ? model::kRoot : position->path;
+  }
+
+  model::StringId text_of(uint64_t string) const {
+    const model::StringId* text = strings_.find(string);
+    return text == nullptr ? 0 : *text;
+  }
+
+  const std::multimap<format::StreamId, format::RemoteEnd>& remote_ends() const { return remote_ends_; }
+
+ private:
+  struct Frame {
+    model::Frame frame;
+    bool is_marker;  // sets a phase or a line, and is no step of the path
+  };
+
+  void counts(const format::IdCounts& counts) override;
+  void string(format::StringId id, std::string_view text) override;
+  void frame(format::FrameId id, const format::FrameRecord& record) override;
+  void node(format::NodeId id, const format::NodeRecord& record) override;
+  void remote_end(const format::RemoteEnd& end) override { remote_ends_.emplace(end.stream, end); }
+
+  model::Paths& paths_;
+  const Definitions* parent_;
+  uint64_t id_limit_;
+  bool expects_inherited_counts_ = true;
+  IdMap<model::StringId> strings_;
+  IdMap<Frame> frames_;
+  IdMap<model::Position> nodes_;
+  std::multimap<format::StreamId, format::RemoteEnd> remote_ends_;
+};
+
+}  // namespace opscope::importers::recording

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/strings.h"
+#include "model/vocabulary.h"
+
+namespace opscope::model {
+
+using PathId = uint32_t;
+inline constexpr PathId kRoot = 0;
+
+// What a source knows about one call.
+struct Frame {
+  Kind kind = Kind::kOp;
+  StringId name = 0;
+  StringId label = 0;          // as it appears in a path; 0: the name
+  StringId module = 0;         // a module's full name
+  StringId line = 0;           // "file:line"; 0: as its caller
+  std::optional<Phase> phase;  // where the source knows that one starts here
+};
+
+// A frame in its place, with all that follows from the place worked out. A parent has a lower id.
+struct Path {
+  PathId parent = kRoot;
+  StringId name = 0;
+  StringId label = 0;
+  StringId module = 0;
+  StringId op = 0;
+  StringId line = 0;
+  Kind kind = Kind::kRange;
+  Phase phase = Phase::kForward;
+
+  bool operator==(const Path&) const = default;
+};
+
+// Where a call is made from: a path, and the phase and line in force there.
+struct Position {
+  PathId path = kRoot;
+  StringId line = 0;
+  Phase phase = Phase::kForward;
+};
+
+// The tree of paths, and the one copy of the rules that give each its module, phase and line.
+class Paths {
+ public:
+  Paths() : paths_(1) {}
+
+  // The position inside `frame` when it is called from `caller`.
+  Position enter(Position caller, const Frame& frame);
+
+  // The position that backward work, or a recomputation, continues from: the modules and ranges of the
+  // forward work at `origin`, and its line.
+  Position continue_from(Position origin);
+
+  const Path& operator[](PathId id) const { return paths_[id]; }
+  PathId size() const { return static_cast<PathId>(paths_.size()); }
+  Strings& strings() { return strings_; }
+  const Strings& strings() const { return strings_; }
+
+  // "Net/towers.1/proj/aten::linear", with % and / in a name as %25 and %2F.
+  std::string text(PathId id) const;
+
+ private:
+  struct Hash {
+    size_t operator()(const Path& path) const;
+  };
+
+  Phase phase_of(Position caller, const Frame& frame) const;
+  PathId intern(const Path& path);
+  PathId without_operators(PathId id);
+
+  Strings strings_;
+  std::vector<Path> paths_;
+  tsl::robin_map<Path, PathId, Hash> ids_;
+  tsl::robin_map<PathId, PathId> without_operators_;
+};
+
+}  // namespace opscope::model

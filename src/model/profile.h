@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/fold.h"
+#include "model/paths.h"
+
+namespace opscope::model {
+
+// What reading an input turned up besides its events.
+struct Report {
+  struct Skipped {
+    uint64_t count = 0;
+    std::string first;  // where the first one was
+  };
+
+  std::map<std::string, Skipped> skipped;  // by reason
+  std::vector<std::string> notes;
+  std::vector<PathId> running_at_end;
+  bool cut_short = false;
+  int64_t first_ns = INT64_MAX;
+  int64_t last_ns = INT64_MIN;
+  int64_t overhead_ns = 0;  // opscope's own stalls, which no span includes
+  uint64_t threads = 0;
+
+  void skip(const std::string& reason, const std::string& file, uint64_t byte_offset);
+  void merge_skipped(const Report& other);
+
+  // All that a reader of any result should know, as sentences.
+  std::vector<std::string> warnings() const;
+};
+
+// Told of each further stretch of bytes read. It may throw to abandon the reading.
+using Advance = std::function<void(uint64_t bytes)>;
+
+// One input. Its paths are in the profile's table from the start; its events are read anew for each fold.
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual std::string_view format() const = 0;
+  virtual uint64_t bytes() const = 0;
+  virtual size_t process_count() const = 0;
+  virtual bool has_shapes() const = 0;
+  virtual void read(Fold& fold, Report& report, const Advance& advance) const = 0;
+};
+
+// Told what fraction of a pass is done.
+using Progress = std::function<void(double)>;
+
+// Any number of inputs, seen as one.
+class Profile {
+ public:
+  Profile() = default;
+  Profile(Profile&&) = default;
+
+  Paths& paths() { return *paths_; }
+  const Paths& paths() const { return *paths_; }
+  const std::vector<std::unique_ptr<Source>>& sources() const { return sources_; }
+
+  void add(std::unique_ptr<Source> source) { sources_.push_back(std::move(source)); }
+  void on_progress(Progress progress) { progress_ = std::move(progress); }
+
+  uint64_t bytes() const;
+  Report run(Fold& fold) const;
+
+ private:
+  std::unique_ptr<Paths> paths_ = std::make_unique<Paths>();
+  std::vector<std::unique_ptr<Source>> sources_;
+  Progress progress_;
+};
+
+}  // namespace opscope::model

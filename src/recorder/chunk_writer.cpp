@@ -1,0 +1,44 @@
+#include "recorder/chunk_writer.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "recorder/clock.h"
+
+namespace opscope::recorder {
+
+void ChunkWriter::open_next(OutputFile& file, size_t room, uint64_t spans_before, uint64_t base_ticks) {
+  // Growing by an eighth keeps the unused tail small, for short runs and for thousands of short threads.
+  const uint64_t wanted =
+      std::max(std::min<uint64_t>(bytes_ / 8, format::kMaxChunkBytes), room + sizeof(format::ChunkHeader));
+  const auto size =
+      static_cast<uint32_t>((wanted + format::kBlockBytes - 1) / format::kBlockBytes * format::kBlockBytes);
+  std::unique_ptr<Mapping> next = file.extend(size);
+  seal();
+  mapping_ = std::move(next);
+  header_ = reinterpret_cast<format::ChunkHeader*>(mapping_->data());
+  *header_ = {.magic = 0,
+              .size = size,
+              .stream = stream_,
+              .sequence = chunks_++,
+              .thread_id = stream_ == format::kDefinitionsStream ? 0 : static_cast<uint32_t>(::gettid()),
+              .used = 0,
+              .seal = 0,
+              .spans_before = spans_before,
+              .base_ticks = base_ticks,
+              .anchor = take_anchor()};
+  std::atomic_ref(header_->magic).store(format::kChunkMagic, std::memory_order_release);
+  cursor_ = mapping_->data() + sizeof(format::ChunkHeader);
+  end_ = mapping_->data() + size;
+  bytes_ += size;
+}
+
+void ChunkWriter::seal() {
+  if (header_ == nullptr) return;
+  const uint8_t* records = mapping_->data() + sizeof(format::ChunkHeader);
+  std::atomic_ref(header_->seal)
+      .store(format::seal_of(*header_, {records, cursor_}), std::memory_order_release);
+}
+
+}  // namespace opscope::recorder

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "format/layout.h"
+#include "recorder/output_file.h"
+
+namespace opscope::recorder {
+
+// Appends one stream's records to its current chunk. A record counts once it is committed, so a kill at any
+// instruction leaves whole records only.
+class ChunkWriter {
+ public:
+  explicit ChunkWriter(format::StreamId stream) : stream_(stream) {}
+
+  format::StreamId stream() const { return stream_; }
+  uint8_t* cursor() const { return cursor_; }
+  size_t room() const { return static_cast<size_t>(end_ - cursor_); }
+
+  void commit(uint8_t* record_end) {
+    cursor_ = record_end;
+    const auto used = static_cast<uint32_t>(record_end - reinterpret_cast<uint8_t*>(header_ + 1));
+    std::atomic_ref(header_->used).store(used, std::memory_order_release);
+  }
+
+  // Seals the current chunk and opens one with at least `room` bytes. Throws if the file cannot grow.
+  void open_next(OutputFile& file, size_t room, uint64_t spans_before, uint64_t base_ticks);
+
+  // Checksums what is committed so far. More may follow.
+  void seal();
+
+  // Lets go of the chunk without touching it: after a fork it is the parent's.
+  void abandon() { *this = ChunkWriter(stream_); }
+
+ private:
+  uint8_t* cursor_ = nullptr;
+  uint8_t* end_ = nullptr;
+  format::ChunkHeader* header_ = nullptr;
+  std::unique_ptr<Mapping> mapping_;
+  format::StreamId stream_;
+  uint32_t chunks_ = 0;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace opscope::recorder

@@ -1,0 +1,66 @@
+// The process-wide state of a recording. Everything here is thread-safe and off the hot path.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "format/definitions.h"
+#include "recorder/chunk_writer.h"
+
+namespace opscope::recorder {
+
+// Ids from one session mean nothing in another. A fork starts a new session that keeps the parent's ids.
+using SessionId = uint32_t;
+
+namespace detail {
+extern std::atomic<SessionId> active_session;
+}
+
+// 0 while nothing is being recorded.
+inline SessionId active_session() { return detail::active_session.load(std::memory_order_relaxed); }
+
+// Records into `folder`, which must exist. The process's file appears with its first event.
+void start(const std::string& folder);
+
+// Marks the recording as finished. Threads let go of their chunks when they next record or exit.
+void stop();
+
+// Stops recording and warns, unless another process of the recording already has.
+void fail(std::string_view reason);
+
+// Names the recording as a whole: it stays the same across a fork, as do node ids.
+uint32_t lineage();
+
+void set_process_flag(format::ProcessFlag flag, bool value);
+void set_rank(int32_t rank);
+
+// Checksums the definitions written so far.
+void seal_definitions();
+
+// Thrown to a thread that is still at work for a session that has ended.
+class SessionEnded : public std::exception {};
+
+// These throw SessionEnded, or std::runtime_error if the file cannot grow.
+format::StreamId new_stream(SessionId session);
+void open_next_chunk(SessionId session, ChunkWriter& writer, uint64_t spans_before, uint64_t base_ticks);
+format::StringId define_string(SessionId session, std::string_view text);
+format::NodeId define_node(SessionId session, format::NodeId parent, const format::Frame& frame,
+                           format::NodeId origin);
+void define_remote_end(SessionId session, const format::RemoteEnd& end);
+
+// Runs `work` so that no failure of the recorder reaches the program. It leaves foreign exceptions alone:
+// catching the one that cancels a thread would abort the process.
+template <class Work>
+void guarded(const Work& work) {
+  try {
+    work();
+  } catch (const SessionEnded&) {  // NOLINT(bugprone-empty-catch): the event belongs to no recording
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
+}
+
+}  // namespace opscope::recorder

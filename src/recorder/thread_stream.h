@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+
+#include "format/events.h"
+#include "recorder/chunk_writer.h"
+#include "recorder/clock.h"
+#include "recorder/id_table.h"
+#include "recorder/session.h"
+#include "support/hash.h"
+
+namespace opscope::recorder {
+
+using format::NodeId;
+using format::SpanId;
+
+// One thread's events in one session. Once a path has been seen, recording it takes no lock and no memory.
+// Any call can throw as the functions of session.h do; the stream must not be written to after that.
+class ThreadStream {
+ public:
+  explicit ThreadStream(SessionId session);
+  ThreadStream(const ThreadStream&) = delete;
+  ThreadStream& operator=(const ThreadStream&) = delete;
+  ~ThreadStream();
+
+  SessionId session() const { return session_; }
+  format::StreamId id() const { return writer_.stream(); }
+
+  // The node for a frame under `parent`. `identity` is a hash of all that `describe()` would return, which is
+  // called only on first sight.
+  template <class Describe>
+  NodeId child(NodeId parent, uint64_t identity, const Describe& describe, NodeId origin = 0) {
+    const uint64_t key = mix(identity, (uint64_t{origin} << 32) | parent);
+    const NodeId node = known_.find(key);
+    if (node != IdTable::kMissing) [[likely]] {
+      return node;
+    }
+    return remember(key, define_node(session_, parent, describe(), origin));
+  }
+
+  // Attaches shapes to the next span.
+  template <class Describe>
+  void shapes(uint64_t identity, const Describe& describe) {
+    format::StringId text = shapes_.find(identity);
+    if (text == IdTable::kMissing) [[unlikely]] {
+      text = remember_shapes(identity, define_string(session_, describe()));
+    }
+    note(format::Note::kShapes, text, last_ticks_);
+  }
+
+  SpanId begin(NodeId node) {
+    const SpanId span = ++spans_;
+    uint8_t* end = format::put_begin(writer_.cursor(), advance_to(ticks()), node, last_node_);
+    last_node_ = node;
+    commit(end);
+    return span;
+  }
+
+  void end(uint64_t now) { commit(format::put_end(writer_.cursor(), advance_to(now))); }
+
+  void note(format::Note note, uint64_t value, uint64_t now) {
+    commit(format::put_note(writer_.cursor(), advance_to(now), note, value));
+  }
+
+  // Takes the time since `start` out of every open span.
+  void overhead_since(uint64_t start) { commit(put_overhead(start, ticks())); }
+
+  void seal() { writer_.seal(); }
+
+ private:
+  uint64_t advance_to(uint64_t now) {
+    const uint64_t elapsed = now > last_ticks_ ? now - last_ticks_ : 0;
+    last_ticks_ += elapsed;
+    return elapsed;
+  }
+
+  void commit(uint8_t* record_end) {
+    writer_.commit(record_end);
+    if (writer_.room() < format::kEventSlackBytes) [[unlikely]] {
+      next_chunk();
+    }
+  }
+
+  uint8_t* put_overhead(uint64_t start, uint64_t now);
+  void next_chunk();
+  NodeId remember(uint64_t key, NodeId node);
+  format::StringId remember_shapes(uint64_t key, format::StringId text);
+
+  ChunkWriter writer_;
+  uint64_t last_ticks_ = ticks();
+  SpanId spans_ = 0;
+  NodeId last_node_ = 0;
+  SessionId session_;
+  IdTable known_;
+  IdTable shapes_;
+};
+
+}  // namespace opscope::recorder

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace opscope {
+
+// `text` with each byte that is not part of valid UTF-8 spelled as \xNN.
+std::string to_valid_utf8(std::string_view text);
+
+// Orders runs of digits by value, so that "layers.2" comes before "layers.10".
+bool natural_less(std::string_view left, std::string_view right);
+
+}  // namespace opscope

@@ -1,0 +1,56 @@
+#include "views/csv.h"
+
+#include <nlohmann/json.hpp>
+
+#include "views/json.h"
+
+namespace opscope::views {
+namespace {
+
+std::string field(int64_t number) { return std::to_string(number); }
+
+std::string field(std::string text) {
+  const size_t first = text.find_first_not_of(' ');
+  if (first != std::string::npos &&
+      std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos) {
+    text.insert(0, "'");
+  }
+  // Semicolons and tabs separate fields in some locales' spreadsheets.
+  if (text.find_first_of(",\"\n\r;\t") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+}  // namespace
+
+std::string to_csv(const analysis::Table& table) {
+  std::string text;
+  for (const analysis::Column& column : table.columns) text += field(column.name) + ',';
+  text.back() = '\n';
+  for (const auto& row : table.rows) {
+    for (const analysis::Cell& cell : row)
+      text += std::visit([](const auto& value) { return field(value); }, cell) + ',';
+    text.back() = '\n';
+  }
+  return text;
+}
+
+std::string to_csv(const analysis::Info& info) {
+  using Json = nlohmann::ordered_json;
+  analysis::Table table{.columns = {{"field"}, {"value"}}};
+  const auto add = [&table](const std::string& name, const Json& value) {
+    table.rows.push_back({name, value.is_string() ? value.get<std::string>() : value.dump()});
+  };
+  const Json fields = Json::parse(to_json(info));
+  for (const auto& entry : fields.items()) {
+    if (!entry.value().is_structured()) {
+      add(entry.key(), entry.value());
+      continue;
+    }
+    for (const auto& part : entry.value().items()) add(entry.key() + "." + part.key(), part.value());
+  }
+  return to_csv(table);
+}
+
+}  // namespace opscope::views

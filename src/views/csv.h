@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/info.h"
+#include "analysis/table.h"
+
+namespace opscope::views {
+
+// RFC 4180, with LF line ends. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+std::string to_csv(const analysis::Table& table);
+
+// As rows of `field,value`, named as in JSON: `counts.op`.
+std::string to_csv(const analysis::Info& info);
+
+}  // namespace opscope::views

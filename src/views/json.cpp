@@ -1,0 +1,56 @@
+#include "views/json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace opscope::views {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// ASCII only, so that JSON printed to a terminal cannot drive it.
+std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+// A row to a line: readable, and the whole table is never held as a document.
+std::string to_json(const analysis::Table& table) {
+  std::string text = "{\"rows\": [";
+  for (const auto& row : table.rows) {
+    Json object = Json::object();
+    for (size_t i = 0; i < row.size(); ++i) {
+      std::visit([&](const auto& value) { object[table.columns[i].name] = value; }, row[i]);
+    }
+    text += (&row == table.rows.data() ? "\n  " : ",\n  ") + dump(object);
+  }
+  return text + "\n], \"warnings\": " + dump(table.warnings) + "}\n";
+}
+
+std::string to_json(const analysis::Info& info) {
+  Json counts;
+  for (size_t kind = 0; kind < info.counts.size(); ++kind)
+    counts[std::string(model::kKindNames[kind])] = info.counts[kind];
+  Json phases;
+  for (size_t phase = 0; phase < info.phase_ns.size(); ++phase)
+    phases[std::string(model::kPhaseNames[phase])] = info.phase_ns[phase];
+  return dump({{"format", info.format},
+               {"bytes", info.bytes},
+               {"processes", info.processes},
+               {"threads", info.threads},
+               {"duration_ns", info.duration_ns},
+               {"overhead_ns", info.overhead_ns},
+               {"counts", counts},
+               {"phase_ns", phases},
+               {"device_ns", 0},
+               {"unattributed_device_ns", Json::object()},
+               {"skipped", info.skipped},
+               {"has_shapes", info.has_shapes},
+               {"cut_short", info.cut_short},
+               {"running_at_end", info.running_at_end},
+               {"warnings", info.warnings}},
+              2) +
+         "\n";
+}
+
+}  // namespace opscope::views

@@ -1,0 +1,22 @@
+// Results for people. Each returns whole lines, and none includes warnings.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/info.h"
+#include "analysis/summary.h"
+#include "analysis/top.h"
+#include "analysis/tree.h"
+#include "views/terminal.h"
+
+namespace opscope::views {
+
+std::string to_text(const analysis::Top& top, const Terminal& terminal);
+std::string to_text(const analysis::Tree& tree, const Terminal& terminal);
+std::string to_text(const analysis::Info& info, const Terminal& terminal);
+std::string to_text(const analysis::Summary& summary, const Terminal& terminal);
+
+std::string warnings_text(const std::vector<std::string>& warnings, const Terminal& terminal);
+
+}  // namespace opscope::views
