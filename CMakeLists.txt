@@ -47,6 +47,8 @@ target_link_libraries(opscope_recorder PUBLIC opscope_format Threads::Threads)
 
 opscope_sources(sources support/* model/* importers/* importers/*/* analysis/* views/*)
 add_library(opscope_analysis STATIC ${sources})
+# Times from a damaged file can be anything, and their sums must not be undefined behaviour.
+target_compile_options(opscope_analysis PRIVATE -fwrapv)
 target_link_libraries(opscope_analysis
   PUBLIC opscope_format fmt::fmt robin_map
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::utf8proc)
@@ -62,6 +64,7 @@ target_link_libraries(_core PRIVATE opscope_analysis)
 
 opscope_sources(sources adapters/python/* adapters/torch/* bindings/capture)
 nanobind_add_module(_capture NB_DOMAIN opscope NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP LTO ${sources})
+target_compile_options(_capture PRIVATE -fno-plt)
 target_link_libraries(_capture PRIVATE opscope_recorder ${CMAKE_DL_LIBS})
 
 if(NOT SKBUILD_SCRIPTS_DIR)

@@ -23,8 +23,8 @@ def llama_decode(tokens: int = 16) -> Work:
     def work() -> None:
         token, cache = torch.ones(1, 1, dtype=torch.long), None
         for _ in range(tokens):
-            output = model(token, past_key_values=cache, use_cache=True)
-            token, cache = output.logits[:, -1:].argmax(-1), output.past_key_values
+            output = model(token, cache=cache, use_cache=True)
+            token, cache = output.logits[:, -1:].argmax(-1), output.cache
 
     return work
 

@@ -47,7 +47,7 @@ def find_compiler() -> list[str]:
 def compile_command(compiler: list[str], source: Path, output: Path) -> list[str]:
     return [
         *compiler,
-        *("-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-shared", "-fvisibility=hidden", "-w"),
+        *("-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-shared", "-fvisibility=hidden", "-fno-plt", "-w"),
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         *("-isystem", str(_TORCH / "include"), str(source), "-o", str(output)),
         *(f"-L{_TORCH / 'lib'}", "-ltorch_cpu", "-lc10"),  # no rpath: torch has loaded both already

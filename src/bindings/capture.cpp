@@ -4,8 +4,8 @@
 #include <nanobind/stl/string.h>
 
 #include "adapters/python/exit_hooks.h"
+#include "adapters/python/off_the_clock.h"
 #include "adapters/torch/hooks.h"
-#include "adapters/torch/stack_survey.h"
 #include "adapters/torch/tracker.h"
 
 namespace opscope {
@@ -41,7 +41,7 @@ void stop() {
   seal();
   recorder::stop();
   const nb::gil_scoped_release released;
-  torch::GilRequest::wait_for_all();
+  python::GilRequest::wait_for_all();
 }
 
 void load_shim(const nb::bytes& path) {

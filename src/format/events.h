@@ -1,7 +1,7 @@
 // The records of a thread's stream. Both directions are inline: they run once per operator.
 #pragma once
 
-#include <bit>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -27,7 +27,7 @@ enum class Note : uint8_t {
 
 // A word is 2, 3, 4 or 8 bytes long, as its low two bits say. That needs no branch, where a varint's would
 // be mispredicted on most time deltas.
-constexpr unsigned word_bytes(unsigned size_class) { return (0x8432U >> (size_class * 4)) & 15U; }
+inline constexpr std::array<uint8_t, 4> kWordBytes = {2, 3, 4, 8};
 
 inline uint8_t* put_word(uint8_t* at, uint64_t value) {
   const unsigned size_class = static_cast<unsigned>(value >= (1U << 14)) +
@@ -35,14 +35,14 @@ inline uint8_t* put_word(uint8_t* at, uint64_t value) {
                               static_cast<unsigned>(value >= (1U << 30));
   const uint64_t word = (value << 2) | size_class;
   std::memcpy(at, &word, sizeof word);
-  return at + word_bytes(size_class);
+  return at + (size_class == 3 ? kWordBytes[3] : size_class + 2);  // a table would be one more cache miss
 }
 
 inline uint64_t take_word(const uint8_t*& at) {
+  static constexpr std::array<uint64_t, 4> kMasks = {0xffff, 0xffffff, 0xffffffff, UINT64_MAX};
   const auto word = load_unaligned<uint64_t>(at);
-  const unsigned bytes = word_bytes(word & 3U);
-  at += bytes;
-  return (word & (~uint64_t{0} >> (64 - (8 * bytes)))) >> 2;
+  at += kWordBytes[word & 3U];
+  return (word & kMasks[word & 3U]) >> 2;
 }
 
 inline uint8_t* put_head(uint8_t* at, EventTag tag, uint64_t elapsed_ticks) {

@@ -5,33 +5,64 @@
 
 namespace opscope::model {
 
-SpanBatch::SpanBatch(Fold& fold) : fold_(fold) {}
+SpanBatch::SpanBatch(Fold& fold) : fold_(fold), depths_(std::ranges::max(fold.group_of_path) + 1) {}
 
 void SpanBatch::flush() {
-  if (size_ > 0) fold_.add({spans_.data(), std::exchange(size_, 0)});
+  if (next_ != spans_.data()) fold_.add({spans_.data(), std::exchange(next_, spans_.data())});
 }
 
+GroupId SpanBatch::refine(GroupId group, StringId shapes, int64_t begin_ns) {
+  group = fold_.refine(group, shapes, begin_ns);
+  if (group >= depths_.size()) depths_.resize(size_t{group} * 2);
+  return group;
+}
+
+SpanStack::SpanStack(SpanBatch& batch, Window window)
+    : batch_(&batch),
+      group_of_path_(batch.fold().group_of_path.data()),
+      window_(window),
+      refines_(batch.fold().refines),
+      looks_at_each_event_(refines_ || window != Window{}),
+      stack_(16),
+      top_(stack_.data()) {}
+
+void SpanStack::grow() {
+  const size_t size = stack_.size();
+  stack_.resize(size * 2);
+  top_ = &stack_[size - 1];
+}
+
+// The thread's own entry if there is no such span.
 SpanStack::Open& SpanStack::find(uint64_t serial) {
   if (const auto waiting = suspended_.find(serial); waiting != suspended_.end()) return waiting->second.span;
-  size_t depth = depth_;
-  while (depth > 0 && stack_[depth].serial != serial) --depth;
-  return stack_[depth];
+  Open* span = top_;
+  while (span->serial != 0 && span->serial != serial) --span;
+  return *span;
 }
 
-void SpanStack::hand_children_over(Open& span, Open& parent, int64_t at) {
-  for (auto& [serial, child] : suspended_) {
-    if (child.parent != span.serial) continue;
-    child.parent = parent.serial;
-    parent.gain_child(at);
-  }
-  span.self_ns -= at;
+bool SpanStack::has_child(const Open& span) const {
+  const bool is_below_top =
+      std::less_equal{}(stack_.data(), &span) && std::less{}(&span, static_cast<const Open*>(top_));
+  return span.suspended_children > 0 || is_below_top;
+}
+
+// Self time accrues only while a span has no open child.
+void SpanStack::adopt(Open& parent, int64_t at) {
+  if (!has_child(parent)) parent.self_ns += at;
+  ++parent.suspended_children;
+}
+
+void SpanStack::release(Open& parent, int64_t at) {
+  --parent.suspended_children;
+  if (!has_child(parent)) parent.self_ns -= at;
 }
 
 bool SpanStack::suspend() {
-  if (depth_ == 0) return false;
-  const Open& span = stack_[depth_--];
+  if (top_->serial == 0) return false;
+  const Open& span = *top_--;
   --batch_->depth_of(span.group);
-  suspended_.emplace(span.serial, Suspended{span, stack_[depth_].serial});
+  ++top_->suspended_children;
+  suspended_.emplace(span.serial, Suspended{span, top_->serial});
   return true;
 }
 
@@ -39,19 +70,29 @@ bool SpanStack::resume(int64_t now_ns, uint64_t serial) {
   const auto waiting = suspended_.extract(serial);
   if (waiting.empty()) return false;
   const int64_t at = now_ns - overhead_ns_;
-  find(waiting.mapped().parent).lose_child(at);
-  stack_[depth_].gain_child(at);
-  if (++depth_ == stack_.size()) stack_.resize(stack_.size() * 2);
-  stack_[depth_] = waiting.mapped().span;
-  ++batch_->depth_of(stack_[depth_].group);
+  release(find(waiting.mapped().parent), at);
+  if (!has_child(*top_)) top_->self_ns += at;
+  push() = waiting.mapped().span;
+  ++batch_->depth_of(top_->group);
   return true;
 }
 
 bool SpanStack::end_anywhere(int64_t now_ns, uint64_t serial) {
   if (serial == 0 || find(serial).serial != serial) return false;
   while (!suspended_.contains(serial)) suspend();
-  auto waiting = suspended_.extract(serial);
-  finish(waiting.mapped().span, find(waiting.mapped().parent), now_ns - overhead_ns_);
+  const auto waiting = suspended_.extract(serial);
+  const Open& span = waiting.mapped().span;
+  Open& parent = find(waiting.mapped().parent);
+  const int64_t at = now_ns - overhead_ns_;
+  // Children that outlive the span pass to its parent.
+  for (auto each = suspended_.begin(); span.suspended_children > 0 && each != suspended_.end(); ++each) {
+    if (each->second.parent != serial) continue;
+    each->second.parent = parent.serial;
+    adopt(parent, at);
+  }
+  release(parent, at);
+  const int64_t self_ns = span.self_ns + (span.suspended_children == 0 ? at : 0);
+  batch_->add({span.begin_ns, now_ns, at - span.begin_at, self_ns, span.group, span.nested});
   return true;
 }
 
@@ -72,11 +113,9 @@ void SpanStack::end_all(int64_t now_ns) {
 std::vector<PathId> SpanStack::innermost_open() const {
   std::vector<PathId> paths;
   const auto consider = [&](const Open& span) {
-    if (span.children == 0 && span.begin_ns >= window_.from_ns && span.begin_ns <= window_.to_ns) {
-      paths.push_back(span.path);
-    }
+    if (span.serial != 0 && !has_child(span) && window_.holds(span.begin_ns)) paths.push_back(span.path);
   };
-  if (depth_ > 0) consider(stack_[depth_]);
+  consider(*top_);
   for (const auto& [serial, waiting] : suspended_) consider(waiting.span);
   std::ranges::sort(paths);
   return paths;

@@ -15,71 +15,82 @@ namespace opscope::model {
 struct Window {
   int64_t from_ns = std::numeric_limits<int64_t>::min();
   int64_t to_ns = std::numeric_limits<int64_t>::max();
+
+  bool holds(int64_t time_ns) const { return time_ns >= from_ns && time_ns <= to_ns; }
+  bool operator==(const Window&) const = default;
 };
 
 // Collects finished spans and hands them to a fold in batches. Threads take turns with one of these.
 class SpanBatch {
  public:
   explicit SpanBatch(Fold& fold);
+  SpanBatch(const SpanBatch&) = delete;
+  SpanBatch& operator=(const SpanBatch&) = delete;
 
   Fold& fold() { return fold_; }
 
   void add(const Span& span) {
-    spans_[size_] = span;
-    size_ += span.group != 0 ? 1 : 0;
-    if (size_ == spans_.size()) flush();
+    *next_ = span;
+    next_ += span.group != 0 ? 1 : 0;
+    if (next_ == spans_.data() + spans_.size()) [[unlikely]] {
+      flush();
+    }
   }
 
   void flush();
 
+  GroupId refine(GroupId group, StringId shapes, int64_t begin_ns);
+
   // How many spans of the group are on the current thread's stack.
-  uint32_t& depth_of(GroupId group) {
-    if (group >= depths_.size()) [[unlikely]] {
-      depths_.resize((size_t{group} * 2) + 1);
-    }
-    return depths_[group];
-  }
+  uint32_t& depth_of(GroupId group) { return depths_[group]; }
 
  private:
   Fold& fold_;
   std::vector<uint32_t> depths_;
-  size_t size_ = 0;
-  std::array<Span, 512> spans_{};
+  std::array<Span, 256> spans_{};
+  Span* next_ = spans_.data();
 };
 
 // Turns one thread's begins and ends into spans: the one copy of the rules for self time and nesting.
 // Times must not decrease. Spans are named by the order of their begins, counting from 1.
 class SpanStack {
  public:
-  SpanStack(SpanBatch& batch, Window window) : batch_(&batch), window_(window), stack_(16) {}
+  SpanStack(SpanBatch& batch, Window window);
+  SpanStack(SpanStack&&) = default;
 
   void begin(int64_t now_ns, PathId path, StringId shapes = 0) {
-    Fold& fold = batch_->fold();
-    GroupId group = now_ns >= window_.from_ns && now_ns <= window_.to_ns ? fold.group_of_path[path] : 0;
-    if (fold.refines && group != 0) group = fold.refine(group, shapes, now_ns);
-    const int64_t at = now_ns - overhead_ns_;
-    stack_[depth_].gain_child(at);
-    if (++depth_ == stack_.size()) [[unlikely]] {
-      stack_.resize(stack_.size() * 2);
+    GroupId group = group_of_path_[path];
+    if (looks_at_each_event_) [[unlikely]] {
+      if (!window_.holds(now_ns)) group = 0;
+      if (refines_ && group != 0) group = batch_->refine(group, shapes, now_ns);
     }
-    stack_[depth_] = {.begin_ns = now_ns,
-                      .begin_at = at,
-                      .self_ns = -at,
-                      .serial = ++begun_,
-                      .path = path,
-                      .group = group,
-                      .children = 0,
-                      .nested = batch_->depth_of(group)++ > 0};
+    const int64_t at = now_ns - overhead_ns_;
+    if (top_->suspended_children == 0) [[likely]] {
+      top_->self_ns += at;
+    }
+    push() = {.begin_ns = now_ns,
+              .begin_at = at,
+              .self_ns = -at,
+              .serial = ++begun_,
+              .path = path,
+              .group = group,
+              .suspended_children = 0,
+              .nested = batch_->depth_of(group)++ > 0};
   }
 
   // Each of these returns false, and does nothing, if there is no such span.
   bool end(int64_t now_ns) {
-    if (depth_ == 0) [[unlikely]] {
+    const Open& span = *top_;
+    if (span.serial == 0) [[unlikely]] {
       return false;
     }
-    Open& span = stack_[depth_--];
+    if ((span.suspended_children | top_[-1].suspended_children) != 0) [[unlikely]] {
+      return end_anywhere(now_ns, span.serial);
+    }
+    const int64_t at = now_ns - overhead_ns_;
     --batch_->depth_of(span.group);
-    finish(span, stack_[depth_], now_ns - overhead_ns_);
+    (--top_)->self_ns -= at;
+    batch_->add({span.begin_ns, now_ns, at - span.begin_at, span.self_ns + at, span.group, span.nested});
     return true;
   }
   bool suspend();
@@ -92,7 +103,7 @@ class SpanStack {
   // For a source that lost events, so that later serials still match.
   void set_begun(uint64_t count) { begun_ = count; }
 
-  bool empty() const { return depth_ == 0 && suspended_.empty(); }
+  bool empty() const { return top_->serial == 0 && suspended_.empty(); }
 
   // The paths of the open spans that have no open child.
   std::vector<PathId> innermost_open() const;
@@ -108,11 +119,8 @@ class SpanStack {
     uint64_t serial;
     PathId path;
     GroupId group;
-    uint32_t children;
+    uint32_t suspended_children;  // on the stack, the span above is one more child
     bool nested;
-
-    void gain_child(int64_t at) { self_ns += children++ == 0 ? at : 0; }
-    void lose_child(int64_t at) { self_ns -= --children == 0 ? at : 0; }
   };
 
   struct Suspended {
@@ -120,22 +128,26 @@ class SpanStack {
     uint64_t parent;
   };
 
-  void finish(Open& span, Open& parent, int64_t at) {
-    if (span.children != 0) [[unlikely]] {
-      hand_children_over(span, parent, at);
+  Open& push() {
+    if (top_ == &stack_.back()) [[unlikely]] {
+      grow();
     }
-    parent.lose_child(at);
-    batch_->add(
-        {span.begin_ns, at + overhead_ns_, at - span.begin_at, span.self_ns + at, span.group, span.nested});
+    return *++top_;
   }
 
-  void hand_children_over(Open& span, Open& parent, int64_t at);
+  void grow();
   Open& find(uint64_t serial);
+  bool has_child(const Open& span) const;
+  void adopt(Open& parent, int64_t at);
+  void release(Open& parent, int64_t at);
 
   SpanBatch* batch_;
+  const GroupId* group_of_path_;
   Window window_;
+  bool refines_;
+  bool looks_at_each_event_;
   std::vector<Open> stack_;  // the first stands for the thread, with serial 0
-  size_t depth_ = 0;
+  Open* top_;
   std::unordered_map<uint64_t, Suspended> suspended_;
   uint64_t begun_ = 0;
   int64_t overhead_ns_ = 0;

@@ -9,9 +9,12 @@
 namespace opscope::recorder {
 
 void ChunkWriter::open_next(OutputFile& file, size_t room, uint64_t spans_before, uint64_t base_ticks) {
-  // Growing by an eighth keeps the unused tail small, for short runs and for thousands of short threads.
-  const uint64_t wanted =
-      std::max(std::min<uint64_t>(bytes_ / 8, format::kMaxChunkBytes), room + sizeof(format::ChunkHeader));
+  // Each chunk is a stall, and the last one's unused tail is wasted. So sizes double at first, from a block
+  // for the sake of short threads, and then keep to an eighth of what came before.
+  constexpr uint64_t kDoubleUpTo = uint64_t{32} * 1024;
+  const uint64_t grown =
+      std::clamp<uint64_t>(bytes_ / 8, std::min(bytes_, kDoubleUpTo), format::kMaxChunkBytes);
+  const uint64_t wanted = std::max<uint64_t>(grown, room + sizeof(format::ChunkHeader));
   const auto size =
       static_cast<uint32_t>((wanted + format::kBlockBytes - 1) / format::kBlockBytes * format::kBlockBytes);
   std::unique_ptr<Mapping> next = file.extend(size);

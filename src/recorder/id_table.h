@@ -15,14 +15,13 @@ class IdTable {
   IdTable() { clear(); }
 
   uint32_t find(uint64_t key) {
-    uint32_t index = entries_[last_].successor;
-    if (entries_[index].key != key) [[unlikely]] {
-      index = slots_[probe(key)];
-      if (index == 0) return kMissing;
-      entries_[last_].successor = index;
+    const uint32_t expected = entries_[last_].successor;
+    if (entries_[expected].key != key) [[unlikely]] {
+      return search(key);
     }
-    last_ = index;
-    return entries_[index].id;
+    last_ = expected;
+    __builtin_prefetch(reinterpret_cast<const char*>(&entries_[expected]) + kCacheLineBytes);
+    return entries_[expected].id;
   }
 
   // `key` must be absent.
@@ -54,6 +53,14 @@ class IdTable {
     uint32_t successor;
   };
 
+  static constexpr size_t kCacheLineBytes = 64;
+
+  [[gnu::noinline, gnu::hot]] uint32_t search(uint64_t key) {
+    const uint32_t index = slots_[probe(key)];
+    if (index != 0) last_ = entries_[last_].successor = index;
+    return entries_[index].id;
+  }
+
   size_t probe(uint64_t key) const {
     const size_t mask = slots_.size() - 1;
     size_t slot = key & mask;
@@ -61,9 +68,9 @@ class IdTable {
     return slot;
   }
 
+  uint32_t last_ = 0;
   std::vector<Entry> entries_;  // entry 0 stands for "none"
   std::vector<uint32_t> slots_;
-  uint32_t last_ = 0;
 };
 
 }  // namespace opscope::recorder

@@ -50,41 +50,42 @@ class ScopeStack {
     NodeId node;
     bool shares_state;  // with its parent
     Range* range;
-    State state;
   };
 
-  explicit ScopeStack(SessionId session) : stream_(std::make_unique<ThreadStream>(session)) {
-    scopes_.push_back({});
-  }
+  explicit ScopeStack(SessionId session) : stream_(session) { push_without_event(nullptr, 0, {}); }
 
-  ThreadStream& stream() { return *stream_; }
+  ThreadStream& stream() { return stream_; }
   const Scope& top() const { return scopes_.back(); }
-  bool has_ranges() const { return !ranges_.empty(); }
+  const State& state() const { return states_.back(); }
+  bool has_ranges() const { return has_ranges_; }
   bool owns(const Range& range) const { return range.owner_has_mail == mail_; }
 
   void push(const void* token, NodeId node, const State& state) {
-    push_without_event(token, node, state);
-    scopes_.back().span = stream_->begin(node);
+    append(states_, state);
+    append(scopes_, {token, stream_.next_span(), node, false, nullptr});
+    stream_.begin(node);
   }
 
   void push_nested(const void* token, NodeId node) {
-    scopes_.push_back({token, 0, node, true, nullptr, top().state});
-    scopes_.back().span = stream_->begin(node);
+    append(scopes_, {token, stream_.next_span(), node, true, nullptr});
+    stream_.begin(node);
   }
 
   void push_without_event(const void* token, NodeId node, const State& state) {
-    scopes_.push_back({token, 0, node, false, nullptr, state});
+    append(states_, state);
+    append(scopes_, {token, 0, node, false, nullptr});
   }
 
   // A detached range is no parent to what follows: its work goes on elsewhere.
   void push_range(const std::shared_ptr<Range>& range, NodeId node, const State& state, bool detached) {
     push(range.get(), node, state);
     scopes_.back().range = range.get();
-    range->session = stream_->session();
-    range->stream = stream_->id();
+    range->session = stream_.session();
+    range->stream = stream_.id();
     range->span = top().span;
     range->owner_has_mail = mail_;
     ranges_.emplace(range.get(), range);
+    has_ranges_ = true;
     task_known_ = false;
     if (!detached) return;
     range->task = range.get();
@@ -94,9 +95,7 @@ class ScopeStack {
   // Ends the scope, wherever it is. One that began before the session did is not found, and ignored.
   void pop(const void* token, uint64_t now) {
     if (top().token == token && top().range == nullptr) [[likely]] {
-      const SpanId span = top().span;
-      scopes_.pop_back();
-      if (span != 0) stream_->end(now);
+      if (drop_top() != 0) stream_.end(now);
     } else {
       end_anywhere(token, now);
     }
@@ -104,13 +103,61 @@ class ScopeStack {
 
   // Catches up with ranges that other threads have ended.
   void collect_mail() {
-    if (mail_->load(std::memory_order_relaxed) && mail_->exchange(false)) end_remotely_ended();
+    if (has_ranges_ && mail_->load(std::memory_order_relaxed)) [[unlikely]] {
+      end_remotely_ended();
+    }
   }
 
   // Keeps only the running tasks' ranges on the stack. `outer(task)` is the task that `task` interrupted.
-  template <class Outer>
-  void switch_to(TaskId task, const Outer& outer) {
-    if (task_known_ && task == task_) return;
+  void switch_to(TaskId task, TaskId (*outer)(TaskId)) {
+    if (!task_known_ || task != task_) [[unlikely]] {
+      change_task(task, outer);
+    }
+  }
+
+  // Carries on in a forked child. Open scopes stay in the path, but their events are the parent's.
+  void continue_in(SessionId session) {
+    stream_.continue_in(session);
+    for (Scope& scope : scopes_) scope.span = 0;
+    for (auto& [task, waiting] : suspended_) {
+      for (auto& [scope, state] : waiting) scope.span = 0;
+    }
+  }
+
+ private:
+  // push_back, with its growth kept out of the hot code.
+  template <class Item>
+  static void append(std::vector<Item>& items, const Item& item) {
+    if (items.size() == items.capacity()) [[unlikely]] {
+      grow(items);
+    }
+    if (items.size() == items.capacity()) __builtin_unreachable();
+    items.push_back(item);
+  }
+
+  template <class Item>
+  [[gnu::noinline, gnu::cold]] static void grow(std::vector<Item>& items) {
+    items.reserve((items.size() * 2) + 16);
+  }
+
+  SpanId drop_top() {
+    const SpanId span = top().span;
+    if (!top().shares_state) states_.pop_back();
+    scopes_.pop_back();
+    return span;
+  }
+
+  void note(const Scope& scope, format::Note note, uint64_t now) {
+    if (scope.span != 0) stream_.note(note, scope.span, now);
+  }
+
+  void suspend_top() {
+    note(top(), format::Note::kSuspend, ticks());
+    suspended_[top().range->task].emplace_back(top(), state());
+    drop_top();
+  }
+
+  [[gnu::noinline]] void change_task(TaskId task, TaskId (*outer)(TaskId)) {
     task_ = task;
     task_known_ = true;
     std::vector<TaskId> running;
@@ -119,72 +166,61 @@ class ScopeStack {
            std::ranges::find(running, top().range->task) == running.end()) {
       suspend_top();
     }
-    std::for_each(running.rbegin(), running.rend(), [this](TaskId each) { resume(each); });
-  }
-
-  // Carries on in a forked child. Open scopes stay in the path, but their events are the parent's.
-  void continue_in(SessionId session) {
-    stream_ = std::make_unique<ThreadStream>(session);
-    for (Scope& scope : scopes_) scope.span = 0;
-    for (auto& [task, scopes] : suspended_) {
-      for (Scope& scope : scopes) scope.span = 0;
+    for (; !running.empty(); running.pop_back()) {
+      auto found = suspended_.extract(running.back());
+      for (; !found.empty() && !found.mapped().empty(); found.mapped().pop_back()) {
+        const auto& [scope, state] = found.mapped().back();
+        note(scope, format::Note::kResume, ticks());
+        scopes_.push_back(scope);
+        states_.push_back(state);
+      }
     }
   }
 
- private:
-  void note(const Scope& scope, format::Note note, uint64_t now) {
-    if (scope.span != 0) stream_->note(note, scope.span, now);
-  }
-
-  void suspend_top() {
-    note(top(), format::Note::kSuspend, ticks());
-    suspended_[top().range->task].push_back(top());
-    scopes_.pop_back();
-  }
-
-  void resume(TaskId task) {
-    const auto waiting = suspended_.extract(task);
-    if (waiting.empty()) return;
-    std::for_each(waiting.mapped().rbegin(), waiting.mapped().rend(), [this](const Scope& scope) {
-      note(scope, format::Note::kResume, ticks());
-      scopes_.push_back(scope);
-    });
-  }
-
-  void end_anywhere(const void* token, uint64_t now) {
-    const auto is_it = [token](const Scope& scope) { return scope.token == token; };
+  [[gnu::noinline]] void end_anywhere(const void* token, uint64_t now) {
+    size_t depth = scopes_.size() - 1;
+    while (depth > 0 && scopes_[depth].token != token) --depth;
     const auto range = ranges_.find(token);
-    if (const auto found = std::find_if(scopes_.rbegin(), scopes_.rend() - 1, is_it);
-        found != scopes_.rend() - 1) {
-      end_at_depth(static_cast<size_t>(scopes_.rend() - found) - 1, now);
+    if (depth > 0) {
+      end_at_depth(depth, now);
     } else if (range != ranges_.end()) {
-      const auto waiting = suspended_.find(range->second->task);
-      const auto scope = std::ranges::find_if(waiting->second, is_it);
-      note(*scope, format::Note::kEndSuspended, now);
-      waiting->second.erase(scope);
-      if (waiting->second.empty()) suspended_.erase(waiting);
+      end_suspended(*range->second, now);
     }
     if (range != ranges_.end()) ranges_.erase(range);
+    has_ranges_ = !ranges_.empty();
+  }
+
+  void end_suspended(const Range& range, uint64_t now) {
+    const auto waiting = suspended_.find(range.task);
+    const auto found =
+        std::ranges::find_if(waiting->second, [&](const auto& each) { return each.first.range == &range; });
+    note(found->first, format::Note::kEndSuspended, now);
+    waiting->second.erase(found);
+    if (waiting->second.empty()) suspended_.erase(waiting);
   }
 
   void end_at_depth(size_t depth, uint64_t now) {
-    for (size_t above = scopes_.size() - 1; above > depth; --above) {
-      note(scopes_[above], format::Note::kSuspend, now);
+    std::vector<std::pair<Scope, State>> above;
+    for (; scopes_.size() > depth + 1; drop_top()) {
+      note(top(), format::Note::kSuspend, now);
+      above.emplace_back(top(), state());
     }
-    if (scopes_[depth].span != 0) stream_->end(now);
-    scopes_.erase(scopes_.begin() + static_cast<ptrdiff_t>(depth));
-    for (size_t above = depth; above < scopes_.size(); ++above) {
-      Scope& scope = scopes_[above];
+    if (drop_top() != 0) stream_.end(now);
+    for (; !above.empty(); above.pop_back()) {
+      Scope scope = above.back().first;
       note(scope, format::Note::kResume, now);
-      if (scope.range == nullptr) continue;
-      // What runs in this range from now on is no longer inside the scope that ended.
-      const Scope& parent = scopes_[above - 1];
-      scope.node = stream_->child(parent.node, scope.range->identity(), [&] { return scope.range->frame(); });
-      scope.state = parent.state;
+      scope.shares_state = false;
+      // What runs in a range from now on is no longer inside the scope that ended.
+      if (const Range* range = scope.range) {
+        scope.node = stream_.child(top().node, range->identity(), [range] { return range->frame(); });
+      }
+      states_.push_back(scope.range != nullptr ? State(state()) : above.back().second);
+      scopes_.push_back(scope);
     }
   }
 
-  void end_remotely_ended() {
+  [[gnu::noinline]] void end_remotely_ended() {
+    *mail_ = false;
     std::vector<std::pair<uint64_t, const void*>> ended;
     for (const auto& [token, range] : ranges_) {
       if (const uint64_t at = range->ended_at; at != 0) ended.emplace_back(at, token);
@@ -193,13 +229,15 @@ class ScopeStack {
     for (const auto& [at, token] : ended) end_anywhere(token, at);
   }
 
-  std::unique_ptr<ThreadStream> stream_;
   std::vector<Scope> scopes_;  // the first stands for the root
-  std::unordered_map<const void*, std::shared_ptr<Range>> ranges_;
-  std::unordered_map<TaskId, std::vector<Scope>> suspended_;  // innermost first
-  std::shared_ptr<std::atomic<bool>> mail_ = std::make_shared<std::atomic<bool>>(false);
-  TaskId task_ = nullptr;
+  std::vector<State> states_;  // one for each scope that shares none
+  bool has_ranges_ = false;
   bool task_known_ = false;
+  TaskId task_ = nullptr;
+  ThreadStream stream_;
+  std::shared_ptr<std::atomic<bool>> mail_ = std::make_shared<std::atomic<bool>>(false);
+  std::unordered_map<const void*, std::shared_ptr<Range>> ranges_;
+  std::unordered_map<TaskId, std::vector<std::pair<Scope, State>>> suspended_;  // innermost first
 };
 
 }  // namespace opscope::recorder

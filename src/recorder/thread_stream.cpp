@@ -26,6 +26,14 @@ ThreadStream::ThreadStream(SessionId session) : writer_(new_stream(session)), se
   open_next_chunk(session_, writer_, 0, last_ticks_);
 }
 
+void ThreadStream::continue_in(SessionId session) {
+  writer_ = ChunkWriter(new_stream(session));
+  last_ticks_ = ticks();
+  spans_ = last_node_ = 0;
+  open_next_chunk(session, writer_, 0, last_ticks_);
+  session_ = session;
+}
+
 ThreadStream::~ThreadStream() {
   // Any other session's chunk may be a parent process's, or in a file that has failed.
   if (session_ == active_session()) seal();

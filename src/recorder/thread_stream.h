@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "format/events.h"
 #include "recorder/chunk_writer.h"
@@ -23,6 +24,9 @@ class ThreadStream {
   ThreadStream& operator=(const ThreadStream&) = delete;
   ~ThreadStream();
 
+  // Starts afresh in a forked child's file. The nodes that it knows stay valid there.
+  void continue_in(SessionId session);
+
   SessionId session() const { return session_; }
   format::StreamId id() const { return writer_.stream(); }
 
@@ -35,7 +39,7 @@ class ThreadStream {
     if (node != IdTable::kMissing) [[likely]] {
       return node;
     }
-    return remember(key, define_node(session_, parent, describe(), origin));
+    return define(key, parent, describe, origin);
   }
 
   // Attaches shapes to the next span.
@@ -48,12 +52,11 @@ class ThreadStream {
     note(format::Note::kShapes, text, last_ticks_);
   }
 
-  SpanId begin(NodeId node) {
-    const SpanId span = ++spans_;
-    uint8_t* end = format::put_begin(writer_.cursor(), advance_to(ticks()), node, last_node_);
-    last_node_ = node;
-    commit(end);
-    return span;
+  SpanId next_span() const { return spans_ + 1; }
+
+  void begin(NodeId node) {
+    ++spans_;
+    commit(format::put_begin(writer_.cursor(), advance_to(ticks()), node, std::exchange(last_node_, node)));
   }
 
   void end(uint64_t now) { commit(format::put_end(writer_.cursor(), advance_to(now))); }
@@ -79,6 +82,12 @@ class ThreadStream {
     if (writer_.room() < format::kEventSlackBytes) [[unlikely]] {
       next_chunk();
     }
+  }
+
+  template <class Describe>
+  [[gnu::noinline, gnu::cold]] NodeId define(uint64_t key, NodeId parent, const Describe& describe,
+                                             NodeId origin) {
+    return remember(key, define_node(session_, parent, describe(), origin));
   }
 
   uint8_t* put_overhead(uint64_t start, uint64_t now);

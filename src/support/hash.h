@@ -4,6 +4,10 @@
 #include <cstring>
 #include <string_view>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace opscope {
 
 template <class T>
@@ -36,6 +40,36 @@ inline uint64_t hash_text(std::string_view text) {
   const char* last = at + size - 8;
   for (; at < last; at += 8) state = mix(load_unaligned<uint64_t>(at), state);
   return mix(load_unaligned<uint64_t>(last), state);
+}
+
+[[gnu::noinline]] inline uint64_t hash_long_c_string(const char* text) { return hash_text(text); }
+
+// One text can get two different hashes, depending on where it lies. For a name whose length is not known.
+// Most are short, and then this takes no call and no loop.
+[[gnu::no_sanitize_address]] inline uint64_t hash_c_string(const char* text) {
+#ifdef __SSE2__
+  constexpr uintptr_t kPageBytes = 4096;
+  // Reading past the end is harmless as long as it stays in the page.
+  if (reinterpret_cast<uintptr_t>(text) % kPageBytes <= kPageBytes - 32) [[likely]] {
+    const __m128i low = _mm_loadu_si128(reinterpret_cast<const __m128i*>(text));
+    const __m128i high = _mm_loadu_si128(reinterpret_cast<const __m128i*>(text + 16));
+    const auto zeros_in = [](__m128i bytes) {
+      return static_cast<uint32_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())));
+    };
+    if (const uint32_t zeros = zeros_in(low) | (zeros_in(high) << 16); zeros != 0) [[likely]] {
+      const __m128i length = _mm_set1_epi8(static_cast<char>(__builtin_ctz(zeros)));
+      const __m128i places = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+      const __m128i first = _mm_and_si128(low, _mm_cmpgt_epi8(length, places));
+      const __m128i second =
+          _mm_and_si128(high, _mm_cmpgt_epi8(length, _mm_or_si128(places, _mm_set1_epi8(16))));
+      const auto fold = [](__m128i bytes) {
+        return mix(static_cast<uint64_t>(bytes[0]), static_cast<uint64_t>(bytes[1]));
+      };
+      return mix(fold(first), fold(second));
+    }
+  }
+#endif
+  return hash_long_c_string(text);
 }
 
 }  // namespace opscope

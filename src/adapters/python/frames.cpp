@@ -48,8 +48,7 @@ const void* if_entered(const PyContext* context) {
 
 }  // namespace
 
-Position current_position() {
-  const PyThreadState* thread = PyGILState_GetThisThreadState();
+Position current_position(const PyThreadState* thread) {
   if (thread == nullptr) return {};
 #if PY_VERSION_HEX >= 0x030D0000
   return position_of(thread->current_frame);
@@ -79,8 +78,7 @@ PyObject* first_argument(Position position) {
   return value != nullptr && PyCell_Check(value) ? PyCell_GET(value) : value;
 }
 
-const void* current_task() {
-  const PyThreadState* thread = PyGILState_GetThisThreadState();
+const void* current_task(const PyThreadState* thread) {
   return thread == nullptr ? nullptr : if_entered(reinterpret_cast<const PyContext*>(thread->context));
 }
 

@@ -23,7 +23,7 @@ struct Position {
 };
 
 // Empty on a thread that is running no Python code.
-Position current_position();
+Position current_position(const PyThreadState* thread);
 Position caller_of(Position position);
 
 PyCodeObject* code_at(Position position);
@@ -33,7 +33,7 @@ int byte_offset(Position position);
 PyObject* first_argument(Position position);
 
 // asyncio and trio run each task inside a contextvars.Context of its own, so that stands for the task.
-const void* current_task();
+const void* current_task(const PyThreadState* thread);
 const void* outer_task(const void* task);
 
 }  // namespace opscope::python

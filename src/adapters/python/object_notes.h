@@ -2,9 +2,9 @@
 
 #include <Python.h>
 
-#include <array>
 #include <atomic>
 #include <deque>
+#include <memory_resource>
 #include <stdexcept>
 #include <unordered_map>
 #include <vector>
@@ -30,10 +30,14 @@ class ObjectNotes {
     return *notes;
   }
 
+  // How many noted objects have died. While it stands still, no address has been reused.
+  static uint64_t deaths() { return deaths_.load(std::memory_order_acquire); }
+
   // Needs no GIL while the caller keeps `object` alive. It may miss an entry that `get` would return.
   Entry* find(const PyObject* object) const {
+    const Shortcuts& table = *shortcuts_.load(std::memory_order_acquire);
     for (size_t probe = 0; probe < kProbes; ++probe) {
-      Entry* entry = shortcuts_[slot(object, probe)].load(std::memory_order_acquire);
+      Entry* entry = table[slot(table, object, probe)].load(std::memory_order_acquire);
       if (entry == nullptr || entry->object.load(std::memory_order_acquire) == object) return entry;
     }
     return nullptr;
@@ -45,22 +49,38 @@ class ObjectNotes {
     if (Entry* entry = find(object)) return *entry;
     const auto known = entries_.find(object);
     Entry& entry = known != entries_.end() ? *known->second : add(object, fill);
-    size_t probe = 0;
-    for (; probe + 1 < kProbes; ++probe) {
-      const Entry* holder = shortcuts_[slot(object, probe)];
-      if (holder == nullptr || holder->object == nullptr) break;
+    if (entries_.size() * kSlotsPerEntry > tables_.back().size()) {
+      Shortcuts& larger = tables_.emplace_back(tables_.back().size() * 2);
+      for (const auto& [noted, each] : entries_) add_shortcut(larger, *each);
+      shortcuts_.store(&larger, std::memory_order_release);
+    } else {
+      add_shortcut(tables_.back(), entry);
     }
-    shortcuts_[slot(object, probe)].store(&entry, std::memory_order_release);
     return entry;
   }
 
  private:
-  static constexpr unsigned kSlotBits = 15;
-  static constexpr size_t kProbes = 8;
+  using Shortcuts = std::vector<std::atomic<Entry*>>;
 
-  static size_t slot(const PyObject* object, size_t probe) {
-    const uint64_t spread = reinterpret_cast<uintptr_t>(object) * 0x9e3779b97f4a7c15U;
-    return ((spread >> (64 - kSlotBits)) + probe) & ((size_t{1} << kSlotBits) - 1);
+  static constexpr size_t kProbes = 16;
+  static constexpr size_t kSlotsPerEntry = 4;
+
+  ObjectNotes() : shortcuts_(&tables_.emplace_back(512)) {}
+
+  static size_t slot(const Shortcuts& table, const PyObject* object, size_t probe) {
+    return (((reinterpret_cast<uintptr_t>(object) * 0x9e3779b97f4a7c15U) >> 32) + probe) & (table.size() - 1);
+  }
+
+  static void add_shortcut(Shortcuts& table, Entry& entry) {
+    size_t probe = 0;
+    for (; probe + 1 < kProbes; ++probe) {
+      // A slot is free again once its entry has died, or been reused for an object that belongs elsewhere.
+      const Entry* holder = table[slot(table, entry.object, probe)];
+      if (holder == nullptr || holder->object == nullptr) break;
+      const size_t distance = slot(table, entry.object, probe) - slot(table, holder->object, 0);
+      if ((distance & (table.size() - 1)) >= kProbes) break;
+    }
+    table[slot(table, entry.object, probe)].store(&entry, std::memory_order_release);
   }
 
   template <class Fill>
@@ -83,14 +103,19 @@ class ObjectNotes {
     auto* entry = static_cast<Entry*>(PyLong_AsVoidPtr(address));
     instance().entries_.erase(entry->object.exchange(nullptr));
     entry->note.reset();
+    ++deaths_;
     instance().unused_.push_back(entry);
     Py_CLEAR(entry->weak_reference);
     Py_RETURN_NONE;
   }
 
-  std::array<std::atomic<Entry*>, size_t{1} << kSlotBits> shortcuts_{};
+  static inline std::atomic<uint64_t> deaths_{0};
+
+  std::deque<Shortcuts> tables_;  // outgrown ones stay, since another thread may be reading them
+  std::atomic<const Shortcuts*> shortcuts_;
   std::unordered_map<const PyObject*, Entry*> entries_;
-  std::deque<Entry> storage_;
+  std::pmr::monotonic_buffer_resource arena_;  // keeps the entries on a few pages
+  std::pmr::deque<Entry> storage_{&arena_};
   std::vector<Entry*> unused_;
 };
 

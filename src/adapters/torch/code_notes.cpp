@@ -60,7 +60,7 @@ const CodeNotes::Entry& note_code(PyCodeObject* code) {
 
 format::Frame Site::locate(format::Frame frame) const {
   PyObject* object = code == nullptr ? nullptr : code->object.load();
-  if (object == nullptr) return frame;
+  if (object == nullptr || code->note.serial != serial) return frame;
   frame.file = code->note.file;
   frame.line = static_cast<uint32_t>(
       std::max(PyCode_Addr2Line(reinterpret_cast<PyCodeObject*>(object), byte_offset), 0));

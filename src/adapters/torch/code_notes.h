@@ -37,11 +37,10 @@ const CodeNotes::Entry& note_code(PyCodeObject* code);
 // A place in the user's code. The line is looked up only when a path is first seen.
 struct Site {
   const CodeNotes::Entry* code = nullptr;
+  uint32_t serial = 0;
   int byte_offset = 0;
 
-  uint64_t identity() const {
-    return code == nullptr ? 0 : (uint64_t{code->note.serial} << 32) | static_cast<uint32_t>(byte_offset);
-  }
+  uint64_t identity() const { return (uint64_t{serial} << 32) | static_cast<uint32_t>(byte_offset); }
   format::Frame locate(format::Frame frame) const;
 };
 

@@ -9,7 +9,11 @@
 namespace opscope::torch {
 namespace {
 
-void end_scope(const void* token) {
+[[gnu::hot, gnu::flatten]] void begin_operator(const Operator& op) {
+  Tracker::with_current([&op](Tracker& tracker) { tracker.begin_operator(op); });
+}
+
+[[gnu::noinline, gnu::hot, gnu::flatten]] void end_scope(const void* token) {
   Tracker::with_current([token](Tracker& tracker) { tracker.end(token); });
 }
 
@@ -24,9 +28,11 @@ PyObject* call_within(const python::Call& call, const Begin& begin) {
 }
 
 template <bool IsBody>
-PyObject* around_module_call(const python::Call& call) {
+[[gnu::hot, gnu::flatten]] PyObject* around_module_call(const python::Call& call) {
   return call_within(call, [&call](Tracker& tracker) {
-    return call.first_argument() != nullptr && tracker.begin_module(call.first_argument(), &call, IsBody);
+    PyObject* module = call.first_argument();
+    return module != nullptr && !(IsBody && tracker.is_calling(module)) &&
+           tracker.begin_module(module, &call);
   });
 }
 
@@ -56,10 +62,7 @@ python::Reference attribute(PyObject* object, const char* name) {
 
 const Listener& listener() {
   static constexpr Listener kListener{
-      .begin_operator =
-          [](const Operator& op) {
-            Tracker::with_current([&op](Tracker& tracker) { tracker.begin_operator(op); });
-          },
+      .begin_operator = begin_operator,
       .end_operator = end_scope,
       .begin_range = [](const char* name, bool is_async) -> void* {
         return new RangeHandle(name, 0, is_async);

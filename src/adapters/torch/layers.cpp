@@ -1,7 +1,9 @@
 #include "adapters/torch/layers.h"
 
 #include <array>
+#include <deque>
 #include <unordered_map>
+#include <utility>
 
 #include "recorder/clock.h"
 #include "support/hash.h"
@@ -9,24 +11,28 @@
 namespace opscope::torch {
 namespace {
 
-// Layers by index, in pages that never move, so that other threads can read while one is added.
-constexpr uint32_t kPageSize = 1024;
-std::array<std::atomic<std::array<const Layer*, kPageSize>*>, 4096> layer_pages;
+// Each module call reads a placement, a route and a layer. Among the program's allocations, each would be on
+// a page of its own. All of these are guarded by the GIL.
+std::pmr::polymorphic_allocator<> pool() {
+  static auto* const resource = new std::pmr::unsynchronized_pool_resource();
+  return resource;
+}
+
+std::pmr::deque<Layer>& layers() {
+  static auto& all = *new std::pmr::deque<Layer>(pool());
+  return all;
+}
+
+const Layer* layer_at(LayerIndex index) { return index == 0 ? nullptr : &layers()[index - 1]; }
 
 const Layer* intern(std::string type, std::string label, std::string name, const Layer* root = nullptr) {
-  static auto& layers = *new std::unordered_map<uint64_t, Layer>();
+  static auto& indexes = *new std::unordered_map<uint64_t, LayerIndex>();
   const uint64_t identity =
       mix(mix(hash_text(type), hash_text(label)), mix(hash_text(name), root == nullptr ? 0 : root->identity));
-  const auto index = static_cast<uint32_t>(layers.size() + 1);
-  if (index / kPageSize >= layer_pages.size()) throw std::runtime_error("there are too many distinct layers");
-  const auto [entry, is_new] = layers.emplace(
-      identity, Layer{std::move(type), std::move(label), std::move(name), root, identity, index});
-  if (is_new) {
-    auto& page = layer_pages[index / kPageSize];
-    if (page == nullptr) page = new std::array<const Layer*, kPageSize>();
-    (*page)[index % kPageSize] = &entry->second;
-  }
-  return &entry->second;
+  const auto [entry, is_new] = indexes.emplace(identity, layers().size() + 1);
+  if (is_new)
+    layers().push_back({identity, entry->second, root, std::move(type), std::move(label), std::move(name)});
+  return layer_at(entry->second);
 }
 
 std::string join(std::string name, const Route& route) {
@@ -89,26 +95,27 @@ class RootFinder {
 
 // For a module that its caller does not hold: a root, a sibling passed as an argument, or one made on the
 // spot.
-const Layer* name_from_root(PyObject* module, const Caller& caller, PyObject* calling_module, uint64_t site) {
+const Layer* name_from_root(PyObject* module, const Layer* caller, PyObject* calling_module, uint64_t site) {
   static auto& finder = *new RootFinder();
   PyObject* root = finder.root_of(module, site);
   const std::string root_type = class_name(root);
   const Route route = find_route(root, module).value_or(Route());
   const std::string name = join(root_type, route);
-  if (caller.layer == nullptr) {
+  if (caller == nullptr) {
     if (route.empty()) return intern(root_type, root_type, root_type);
     return intern(class_name(module), join("", route), name, intern(root_type, root_type, root_type));
   }
-  const bool same_model = is_within(caller.layer->name, root_type) &&
+  const bool same_model = is_within(caller->name, root_type) &&
                           (calling_module == nullptr || find_route(root, calling_module).has_value());
-  if (same_model) return intern(class_name(module), relative_to(name, caller.layer->name), name);
-  return intern(class_name(module), name, caller.layer->name + "." + name);
+  if (same_model) return intern(class_name(module), relative_to(name, caller->name), name);
+  return intern(class_name(module), name, caller->name + "." + name);
 }
 
 }  // namespace
 
-const Layer* layer_at(uint32_t index) {
-  return index == 0 ? nullptr : (*layer_pages[index / kPageSize])[index % kPageSize];
+void ModuleNote::reset() {
+  for (Placement* each = placements.exchange(nullptr); each != nullptr;)
+    pool().delete_object(std::exchange(each, each->next));
 }
 
 Module& note_module(PyObject* object) {
@@ -121,7 +128,7 @@ Module& note_module(PyObject* object) {
 const Placement* known_placement(const Module& module, const Caller& caller, bool verify) {
   PyObject* holder = verify && caller.module != nullptr ? caller.module->object.load() : nullptr;
   for (const Placement* each = module.note.placements.load(std::memory_order_acquire); each != nullptr;
-       each = each->next.get()) {
+       each = each->next) {
     if (each->caller != caller.layer) continue;
     if (holder == nullptr || each->route.empty() || route_leads(holder, each->route, module.object))
       return each;
@@ -132,23 +139,21 @@ const Placement* known_placement(const Module& module, const Caller& caller, boo
 const Placement& place(Module& module, const Caller& caller, uint64_t site) {
   PyObject* object = module.object;
   PyObject* calling_module = caller.module == nullptr ? nullptr : caller.module->object.load();
-  auto placement = std::make_unique<Placement>(Placement{.caller = caller.layer});
+  auto* placement = pool().new_object<Placement>(Placement{.caller = caller.layer, .route = Route(pool())});
+  const Layer* outer = layer_at(caller.layer);
   std::optional<Route> route = calling_module == nullptr ? std::nullopt : find_route(calling_module, object);
   if (!route) {
-    placement->layer = name_from_root(object, caller, calling_module, site);
+    placement->layer = name_from_root(object, outer, calling_module, site);
   } else if (route->empty()) {
-    placement->layer = caller.layer->root == nullptr
-                           ? caller.layer
-                           : intern(caller.layer->type, caller.layer->label, caller.layer->name);
+    placement->layer = outer->root == nullptr ? outer : intern(outer->type, outer->label, outer->name);
   } else {
-    placement->layer = intern(class_name(object), join("", *route), join(caller.layer->name, *route));
+    placement->layer = intern(class_name(object), join("", *route), join(outer->name, *route));
     placement->route = std::move(*route);
   }
-  placement->encloses_caller =
-      caller.layer != nullptr && is_within(caller.layer->name, placement->layer->name);
-  placement->next.reset(module.note.placements);
-  module.note.placements.store(placement.get(), std::memory_order_release);
-  return *placement.release();
+  placement->encloses_caller = outer != nullptr && is_within(outer->name, placement->layer->name);
+  placement->next = module.note.placements;
+  module.note.placements.store(placement, std::memory_order_release);
+  return *placement;
 }
 
 }  // namespace opscope::torch

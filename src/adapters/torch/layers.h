@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <string>
 
 #include "adapters/python/object_notes.h"
@@ -12,31 +11,30 @@
 
 namespace opscope::torch {
 
+using LayerIndex = uint32_t;  // 0: none
+
 // A name that modules go by. Layers are shared between instances and never freed, so a model that is rebuilt
 // at every step adds nothing.
 struct Layer {
+  uint64_t identity;
+  LayerIndex index;
+  const Layer* root;  // to go before it in the path, where the root was not entered
   std::string type;   // Linear
   std::string label;  // towers.1
   std::string name;   // Net.towers.1
-  const Layer* root;  // to go before it in the path, where the root was not entered
-  uint64_t identity;
-  uint32_t index;  // from 1
 
   format::Frame frame() const {
     return {.kind = format::FrameKind::kModule, .name = type, .label = label, .module = name};
   }
 };
 
-// Null for 0. Thread-safe.
-const Layer* layer_at(uint32_t index);
-
 // The layer that one instance is under one caller.
 struct Placement {
-  const Layer* caller;
+  LayerIndex caller;
   const Layer* layer;
   Route route;           // from the caller, where that holds the module
   bool encloses_caller;  // the module is the caller or one of its parents
-  std::unique_ptr<Placement> next;
+  Placement* next;
 };
 
 struct ModuleNote {
@@ -44,7 +42,7 @@ struct ModuleNote {
   bool may_be_generated = false;
   std::atomic<Placement*> placements{nullptr};  // newest first; readable without the GIL
 
-  void reset() { delete placements.exchange(nullptr); }
+  void reset();
 };
 
 using ModuleNotes = python::ObjectNotes<ModuleNote>;
@@ -52,7 +50,7 @@ using Module = ModuleNotes::Entry;
 
 // The module that is running, if any. A recomputation knows its layer but not its instance.
 struct Caller {
-  const Layer* layer = nullptr;
+  LayerIndex layer = 0;
   const Module* module = nullptr;
 };
 
@@ -60,7 +58,7 @@ struct Caller {
 Module& note_module(PyObject* object);
 
 // A placement made earlier, or null. With the GIL held, pass `verify` to notice a module that has been moved.
-const Placement* known_placement(const Module& module, const Caller& caller, bool verify);
+[[gnu::hot]] const Placement* known_placement(const Module& module, const Caller& caller, bool verify);
 
 // Needs an Interlude. `site` identifies the calling line.
 const Placement& place(Module& module, const Caller& caller, uint64_t site);

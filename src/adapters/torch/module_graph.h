@@ -6,6 +6,7 @@
 #include <Python.h>
 
 #include <cstdint>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,7 +35,7 @@ PyObject* unwrap(PyObject* module);
 std::string class_name(PyObject* module);
 
 // The attribute names that lead from a module to one inside it, leaving wrappers out.
-using Route = std::vector<python::Reference>;
+using Route = std::pmr::vector<python::Reference>;
 
 // The shortest route, and among those the first.
 std::optional<Route> find_route(PyObject* from, PyObject* to);

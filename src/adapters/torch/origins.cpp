@@ -19,7 +19,6 @@ constexpr size_t kMaxPages = 2048;
 }  // namespace
 
 struct Origins::Page {
-  uint64_t key = 0;
   std::array<std::atomic<Origin>, kPageSize> origins{};
 };
 
@@ -43,7 +42,6 @@ class Pages {
   PagePointer find_or_add(uint64_t key) {
     if (PagePointer page = find(key)) return page;
     auto page = std::make_shared<Origins::Page>();
-    page->key = key;
     const std::scoped_lock lock(mutex_);
     pages_.emplace(key, page);
     oldest_first_.push_back(key);
@@ -77,17 +75,21 @@ uint64_t Origins::page_key(uint64_t thread, uint64_t number) const {
   return mix((uint64_t{lineage_} << 40) ^ thread, number / kPageSize);
 }
 
+void Origins::turn_to(PagePointer& page, uint64_t key, bool may_add) {
+  page = may_add ? Pages::instance().find_or_add(key) : Pages::instance().find(key);
+}
+
 void Origins::assign(uint64_t thread, uint64_t first, uint64_t stop, Origin origin) {
   for (uint64_t number = first; number < stop; ++number) {
     const uint64_t key = page_key(thread, number);
-    if (!writing_ || writing_->key != key) writing_ = Pages::instance().find_or_add(key);
+    if (key != writing_key_) turn_to(writing_, writing_key_ = key, true);
     writing_->origins[number % kPageSize].store(origin, std::memory_order_relaxed);
   }
 }
 
 Origin Origins::find(uint64_t thread, uint64_t number) {
   const uint64_t key = page_key(thread, number);
-  if (!reading_ || reading_->key != key) reading_ = Pages::instance().find(key);
+  if (!reading_ || key != reading_key_) turn_to(reading_, reading_key_ = key, false);
   return reading_ ? reading_->origins[number % kPageSize].load(std::memory_order_relaxed) : Origin{};
 }
 

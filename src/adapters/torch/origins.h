@@ -21,7 +21,7 @@ class Origins {
   explicit Origins(uint32_t lineage) : lineage_(lineage) {}
 
   // Assigns the numbers from `first` up to `stop`, made on torch's thread `thread`.
-  void assign(uint64_t thread, uint64_t first, uint64_t stop, Origin origin);
+  [[gnu::hot]] void assign(uint64_t thread, uint64_t first, uint64_t stop, Origin origin);
   Origin find(uint64_t thread, uint64_t number);
 
   struct Page;
@@ -29,7 +29,11 @@ class Origins {
  private:
   uint64_t page_key(uint64_t thread, uint64_t number) const;
 
+  [[gnu::noinline]] static void turn_to(std::shared_ptr<Page>& page, uint64_t key, bool may_add);
+
   uint32_t lineage_;
+  uint64_t writing_key_ = 0;
+  uint64_t reading_key_ = 0;
   std::shared_ptr<Page> writing_;
   std::shared_ptr<Page> reading_;
 };

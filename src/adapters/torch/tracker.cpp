@@ -1,19 +1,20 @@
 #include "adapters/torch/tracker.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cstring>
 #include <string_view>
 #include <utility>
 
+#include "adapters/python/off_the_clock.h"
 #include "adapters/torch/input_shapes.h"
-#include "adapters/torch/stack_survey.h"
 
 namespace opscope::torch {
 namespace {
 
 using format::FrameKind;
+using python::off_the_clock;
 using recorder::NodeId;
 
 // The compiler runs operators on fake tensors. They keep their time, but must not pass for real ones.
@@ -27,36 +28,36 @@ const Shim* shim() { return active_shim.load(std::memory_order_acquire); }
 
 void use_shim(const Shim* shim) { active_shim = shim; }
 
-Tracker::Tracker(recorder::SessionId session)
-    : session_(session), lineage_(recorder::lineage()), scopes_(session), origins_(lineage_) {}
+Tracker::Tracker(recorder::SessionId session, python::ThreadSeat& seat)
+    : seat_(seat), scopes_(session), lineage_(recorder::lineage()), origins_(lineage_) {}
 
 Tracker& Tracker::join(recorder::SessionId session) {
-  if (current_ != nullptr && current_->lineage_ == recorder::lineage()) {
-    current_->scopes_.continue_in(session);
-    current_->session_ = session;
-    current_->is_marked_worker_ = false;
-    return *current_;
+  if (Tracker* forked = current(); forked != nullptr && forked->lineage_ == recorder::lineage()) {
+    forked->scopes_.continue_in(session);
+    forked->is_marked_worker_ = false;
+    return *forked;
   }
-  // A key's destructor runs after those of thread_local objects, which may still run operators.
-  static const pthread_key_t key = [] {
-    pthread_key_t created{};
-    ::pthread_key_create(&created, [](void*) { delete std::exchange(current_, nullptr); });
-    return created;
-  }();
-  delete std::exchange(current_, nullptr);
-  current_ = new Tracker(session);
-  ::pthread_setspecific(key, current_);
-  return *current_;
+  python::ThreadSeat& seat = python::ThreadSeat::current();
+  seat.on_exit = [](void* tracker) { delete static_cast<Tracker*>(tracker); };
+  seat.on_exit(std::exchange(seat.occupant, nullptr));
+  seat.occupant = new Tracker(session, seat);
+  return *current();
 }
 
 void Tracker::seal_current() {
-  if (current_ != nullptr && current_->session_ == recorder::active_session()) current_->stream().seal();
+  Tracker* tracker = current();
+  if (tracker != nullptr && tracker->stream().session() == recorder::active_session())
+    tracker->stream().seal();
+}
+
+bool Tracker::owns(const recorder::Range& range) {
+  return current() != nullptr && current()->scopes_.owns(range);
 }
 
 void Tracker::follow_ranges() {
   if (!scopes_.has_ranges()) return;
   scopes_.collect_mail();
-  scopes_.switch_to(python::current_task(), python::outer_task);
+  scopes_.switch_to(python::current_task(seat_.python()), python::outer_task);
 }
 
 // Autograd nodes made since the last call belong to the innermost scope. Going by the counter also catches
@@ -66,12 +67,15 @@ void Tracker::claim_autograd_nodes() {
 }
 
 void Tracker::claim_autograd_nodes(uint64_t next_number) {
-  if (next_number > claimed_) {
-    const Layer* layer = context().caller.layer;
-    origins_.assign(shim() != nullptr ? shim()->thread_number() : static_cast<uint64_t>(::gettid()), claimed_,
-                    next_number, {scopes_.top().node, layer == nullptr ? 0 : layer->index});
+  if (next_number > claimed_) assign_autograd_nodes(next_number);
+  if (next_number > claimed_ || claimed_ == kNoSequenceNumber) claimed_ = next_number;
+}
+
+void Tracker::assign_autograd_nodes(uint64_t next_number) {
+  if (thread_number_ == 0) [[unlikely]] {
+    thread_number_ = shim() != nullptr ? shim()->thread_number() : static_cast<uint64_t>(::gettid());
   }
-  claimed_ = next_number;
+  origins_.assign(thread_number_, claimed_, next_number, {scopes_.top().node, context().caller.layer});
 }
 
 NodeId Tracker::marker(NodeId parent, format::FrameFlag flag, NodeId origin) {
@@ -79,7 +83,9 @@ NodeId Tracker::marker(NodeId parent, format::FrameFlag flag, NodeId origin) {
 }
 
 NodeId Tracker::node_for(NodeId parent, const Layer& layer, const Site& site) {
-  if (layer.root != nullptr) parent = node_for(parent, *layer.root, {});
+  if (const Layer* root = layer.root) [[unlikely]] {
+    parent = stream().child(parent, mix(root->identity, 0), [root] { return root->frame(); });
+  }
   return stream().child(parent, mix(layer.identity, site.identity()),
                         [&] { return site.locate(layer.frame()); });
 }
@@ -96,164 +102,194 @@ const Placement& Tracker::placement_for(Module& module, const Context& context, 
 
 // A module entered through `forward` or another method has no event, but it belongs in the path.
 void Tracker::enter_methods(Place& place, const StackSurvey& survey, const PyObject* about_to_call) {
-  Caller& caller = place.context.caller;
-  const PyObject* running = caller.module == nullptr ? nullptr : caller.module->object.load();
-  size_t remaining = 0;
-  while (remaining < survey.entered_count && survey.entered[remaining] != running) ++remaining;
-  while (remaining-- > 0) {
-    if (survey.entered[remaining] == about_to_call) continue;
-    Module& module = module_for(survey.entered[remaining]);
+  for (size_t remaining = survey.entered_count; remaining-- > 0;) {
+    PyObject* object = survey.entered[remaining];
+    if (object == about_to_call) continue;
+    Module& module = module_for(object);
     if (module.note.wrapping != Wrapping::kNone || place.context.hides(module)) continue;
     const Placement& placement = placement_for(module, place.context, false);
     if (placement.encloses_caller) continue;
     place.parent = node_for(place.parent, *placement.layer, {});
-    caller = {placement.layer, &module};
+    place.context.caller = {placement.layer->index, &module};
+    place.context.running = object;
+  }
+}
+
+// Python code that turns gradients back on during a backward node is running forward work again.
+bool Tracker::enter_recomputation(Place& place) {
+  if ((place.context.mode & kGradWasOn) != 0 || shim() == nullptr || !shim()->grad_is_enabled()) return false;
+  place.parent = marker(place.parent, format::kRecompute, place.context.origin.node);
+  place.context.mode &= ~kInBackward;
+  return true;
+}
+
+void Tracker::enter_worker(Place& place, const StackSurvey& survey) {
+  if (survey.in_data_worker && (place.context.mode & kInDataWorker) == 0) {
+    place.parent = marker(place.parent, format::kDataWorker);
+    place.context.mode |= kInDataWorker;
+  }
+  // Threads run these loops too.
+  if (!std::exchange(is_marked_worker_, true) && ::gettid() == ::getpid()) {
+    recorder::set_process_flag(format::kWorker, true);
   }
 }
 
 Tracker::Place Tracker::locate(python::Position here, const PyObject* about_to_call) {
-  claim_autograd_nodes();
+  if (!knows_python_ && here.frame != nullptr) [[unlikely]] {
+    knows_python_ = off_the_clock(stream(), [this] {
+      seat_.remember_python();
+      return true;
+    });
+  }
   Place place{scopes_.top().node, context()};
   Context& inner = place.context;
   const python::Position anchor = std::exchange(inner.anchor, here);
   inner.mode &= ~kInEvaluation;
-  if ((inner.mode & kInBackward) != 0) {
-    // Python code that turns gradients back on during a backward node is running forward work again.
-    const bool is_recomputed =
-        (inner.mode & kGradWasOn) == 0 && here != anchor && shim() != nullptr && shim()->grad_is_enabled();
-    if (!is_recomputed) return place;  // backward work keeps the line of its forward work
-    place.parent = marker(place.parent, format::kRecompute, inner.origin.node);
-    inner.mode &= ~kInBackward;
+  inner.makes_no_nodes = false;
+  if ((inner.mode & kInBackward) != 0) [[unlikely]] {
+    if (here == anchor || !enter_recomputation(place)) return place;  // it keeps its forward work's line
   }
-  const StackSurvey survey(here, anchor, stream());
+  StackSurvey survey;
+  surveyor_.survey(survey, here, anchor, inner.running, stream());
   if (survey.site.code != nullptr || !survey.reached_anchor) inner.site = survey.site;
-  if (survey.in_data_worker && (inner.mode & kInDataWorker) == 0) {
-    place.parent = marker(place.parent, format::kDataWorker);
-    inner.mode |= kInDataWorker;
+  place.site_position = survey.site_position;
+  if (survey.in_data_worker || survey.in_pool_worker) [[unlikely]] {
+    enter_worker(place, survey);
   }
-  if ((survey.in_data_worker || survey.in_pool_worker) && !std::exchange(is_marked_worker_, true) &&
-      ::gettid() == ::getpid()) {  // threads run these loops too
-    recorder::set_process_flag(format::kWorker, true);
-  }
-  if (survey.entered_count > 0 && (inner.mode & kInCompiler) == 0)
+  if (survey.entered_count > 0 && (inner.mode & kInCompiler) == 0) [[unlikely]] {
     enter_methods(place, survey, about_to_call);
+  }
   return place;
+}
+
+void Tracker::note_shapes(const Operator& op) {
+  const std::span inputs(op.inputs, op.input_words);
+  stream().shapes(hash_text({reinterpret_cast<const char*>(inputs.data()), inputs.size_bytes()}),
+                  [&] { return format_inputs(inputs, shim()->type_name); });
 }
 
 // Finds the operator's node, and notes its shapes for the span that must begin next.
 NodeId Tracker::prepare_operator(const Operator& op, NodeId parent, const Site& site, uint8_t flags,
                                  NodeId origin) {
-  const std::string_view name(op.name);
-  const auto describe = [&] {
-    return site.locate({.kind = FrameKind::kOperator, .flags = flags, .name = name});
+  const auto describe = [&op, &site, flags] {
+    return site.locate({.kind = FrameKind::kOperator, .flags = flags, .name = op.name});
   };
-  const NodeId node = stream().child(parent, mix(hash_text(name) + flags, site.identity()), describe, origin);
+  const NodeId node =
+      stream().child(parent, mix(hash_c_string(op.name) + flags, site.identity()), describe, origin);
   if (op.input_words > 0) [[unlikely]] {
-    const std::span inputs(op.inputs, op.input_words);
-    stream().shapes(hash_text({reinterpret_cast<const char*>(inputs.data()), inputs.size_bytes()}),
-                    [&] { return format_inputs(inputs, shim()->type_name); });
+    note_shapes(op);
   }
   return node;
 }
 
 void Tracker::begin_operator(const Operator& op) {
-  follow_ranges();
-  const python::Position here = python::current_position();
+  scopes_.collect_mail();
+  const python::Position here = position();
   const Context& outer = context();
   const bool is_plain =
       op.role == Role::kOperator || (op.role == Role::kBackwardNode && (outer.mode & kInEvaluation) != 0);
-  // Most operators are called by another, with no Python code between, and share its line and its layer.
-  if (here == outer.anchor && is_plain && (outer.mode & kInCompiler) == 0) [[likely]] {
-    scopes_.push_nested(op.token, prepare_operator(op, scopes_.top().node, {}));
-  } else if (is_plain || (outer.mode & kInCompiler) != 0) {
-    begin_located_operator(op, here);
-  } else {
+  if ((outer.mode & kInCompiler) != 0) [[unlikely]] {
+    begin_traced_operator(op, here);
+  } else if (!is_plain) {
     begin_backward(op, here);
+  } else if (here != outer.anchor) {
+    begin_located_operator(op, here);
+  } else [[likely]] {
+    // Most operators are called by another, with no Python code between, and share its line and its layer.
+    static constexpr Site kInherited;
+    scopes_.push_nested(op.token, prepare_operator(op, scopes_.top().node, kInherited));
   }
 }
 
 void Tracker::begin_located_operator(const Operator& op, python::Position here) {
+  follow_ranges();
+  // Without a number, it takes the nodes made just before it too: a C++ autograd function makes its node, and
+  // then runs operators with gradients off.
+  if (op.sequence_number != kNoSequenceNumber && op.role == Role::kOperator)
+    claim_autograd_nodes(op.sequence_number);
+  Place place = locate(here);
+  if (op.name[0] == 'T' && std::string_view(op.name).starts_with("Torch-Compiled Region")) [[unlikely]] {
+    place.context.mode |= kInCompiledRegion;
+  }
+  scopes_.push(op.token, prepare_operator(op, place.parent, place.context.site), place.context);
+}
+
+void Tracker::begin_traced_operator(const Operator& op, python::Position here) {
   if ((context().mode & kInTracedOperator) != 0) return;
   Place place = locate(here);
-  if ((place.context.mode & kInCompiler) == 0) {
-    if (op.name[0] == 'T' && std::string_view(op.name).starts_with("Torch-Compiled Region"))
-      place.context.mode |= kInCompiledRegion;
-    scopes_.push(op.token, prepare_operator(op, place.parent, place.context.site), place.context);
-    return;
-  }
   place.context.mode |= kInTracedOperator;
   scopes_.push(op.token, prepare_operator({.name = kTracedOperator}, place.parent, {}), place.context);
 }
 
 void Tracker::begin_backward(const Operator& op, python::Position here) {
+  follow_ranges();
+  // Only a pass that builds a graph makes nodes, unless it runs Python code, which claims its own.
+  if (op.grad_is_enabled) claim_autograd_nodes();
   // AccumulateGrad has no forward work. The engine runs it right after the node that finished its gradient.
   Origin origin = op.backward_pass == last_backward_pass_ ? last_evaluated_ : Origin{};
-  claim_autograd_nodes();
   if (op.sequence_number != kNoSequenceNumber) origin = origins_.find(op.forward_thread, op.sequence_number);
 
-  Place place{scopes_.top().node, context()};
-  if (origin.node == 0) {
+  Place place{scopes_.top().node, {.anchor = here, .caller = {origin.layer}}};
+  if (origin.node == 0) [[unlikely]] {
     place = locate(here);
-  } else {
-    place.context = {.anchor = here, .caller = {layer_at(origin.layer), nullptr}};
   }
   Context& inner = place.context;
   const Site site = std::exchange(inner.site, {});
   inner.origin = origin;
   inner.backward_pass = op.backward_pass;
+  inner.makes_no_nodes = !op.grad_is_enabled;
   inner.mode = kInBackward | (op.role == Role::kEvaluation ? kInEvaluation : 0);
   // A checkpoint's own node recomputes, even in a pass that builds a graph.
-  if (shim() != nullptr && shim()->grad_is_enabled() &&
-      std::string_view(op.name).find("Checkpoint") == std::string_view::npos) {
-    inner.mode |= kGradWasOn;
-  }
+  if (op.grad_is_enabled && std::strstr(op.name, "Checkpoint") == nullptr) inner.mode |= kGradWasOn;
   scopes_.push(op.token, prepare_operator(op, place.parent, site, format::kBackward, origin.node), inner);
 }
 
-void Tracker::begin_dispatched_operator(const Operator& op, uint64_t next_sequence_number) {
-  follow_ranges();
-  const python::Position here = python::current_position();
-  if (op.role == Role::kOperator || (context().mode & (kInCompiler | kInRecomputation)) != 0) {
-    begin_located_operator(op, here);
-  } else {
-    Operator backward = op;
-    backward.forward_thread = static_cast<uint64_t>(::gettid());
-    begin_backward(backward, here);
-  }
+void Tracker::begin_dispatched_operator(Operator op, uint64_t next_sequence_number) {
+  if ((context().mode & kInRecomputation) != 0) op.role = Role::kOperator;
+  if (op.role == Role::kOperator) op.sequence_number = kNoSequenceNumber;
+  op.forward_thread = static_cast<uint64_t>(::gettid());
+  begin_operator(op);
   claim_autograd_nodes(next_sequence_number);
 }
 
-bool Tracker::begin_module(PyObject* object, const void* token, bool is_body) {
+bool Tracker::begin_module(PyObject* object, const void* token) {
   if ((context().mode & kInCompiler) != 0) return false;
-  if (is_body && context().called != nullptr && context().called->object == object) return false;
   Module* module = ModuleNotes::instance().find(object);
-  if (module == nullptr && !is_module(object)) return false;
-  if (module == nullptr) module = &module_for(object);
+  if (module == nullptr) [[unlikely]] {
+    if (!is_module(object)) return false;
+    module = &module_for(object);
+  }
   const Wrapping wrapping = module->note.wrapping;
   if (wrapping == Wrapping::kTransparent || context().hides(*module)) return false;
-  if (wrapping == Wrapping::kStandIn) module = &module_for(unwrap(object));
+  if (wrapping == Wrapping::kStandIn) [[unlikely]] {
+    object = unwrap(object);
+    module = &module_for(object);
+  }
   follow_ranges();
-  if (context().called == module && context().called_through_wrapper) return false;
+  if (is_calling(object) && context().called_through_wrapper) return false;
 
-  Place place = locate(python::current_position(), module->object);
+  claim_autograd_nodes();
+  Place place = locate(position(), object);
   Context& inner = place.context;
-  const Layer* layer = placement_for(*module, inner, true).layer;
-  inner.caller = {layer, module};
-  inner.called = module;
+  const Layer& layer = *placement_for(*module, inner, true).layer;
+  inner.caller = {layer.index, module};
+  inner.running = inner.called = object;
   inner.called_through_wrapper = wrapping == Wrapping::kStandIn;
-  scopes_.push(token, node_for(place.parent, *layer, inner.site), inner);
+  scopes_.push(token, node_for(place.parent, layer, inner.site), inner);
   return true;
 }
 
 void Tracker::begin_range(const std::shared_ptr<recorder::Range>& range, bool detached) {
   follow_ranges();
-  range->task = python::current_task();
-  Place place = locate(python::current_position());
+  claim_autograd_nodes();
+  range->task = python::current_task(seat_.python());
+  Place place = locate(position());
   Context& inner = place.context;
   const Site site = inner.site;
-  // The frame that opens a range moves on, so what runs inside is still placed from the enclosing call.
-  inner.anchor = context().anchor;
-  inner.site = context().site;
+  // The frame that opens a range moves on, but its callers stay where they are.
+  const bool has_own_site = place.site_position.frame != nullptr;
+  inner.anchor = has_own_site ? python::caller_of(place.site_position) : context().anchor;
+  inner.site = has_own_site ? Site{} : context().site;
   if ((range->flags & format::kCompile) != 0) inner.mode |= kInCompiler;
   const NodeId node = stream().child(place.parent, mix(range->identity(), site.identity()),
                                      [&] { return site.locate(range->frame()); });
@@ -265,17 +301,15 @@ void Tracker::begin_recomputation(const void* token, const Bookmark& bookmark) {
   claim_autograd_nodes();
   const Origin origin = bookmark.lineage == lineage_ ? bookmark.origin : Origin{};
   scopes_.push_without_event(token, marker(scopes_.top().node, format::kRecompute, origin.node),
-                             {.anchor = python::current_position(),
-                              .caller = {layer_at(origin.layer), nullptr},
-                              .mode = kInRecomputation});
+                             {.anchor = position(), .caller = {origin.layer}, .mode = kInRecomputation});
 }
 
 void Tracker::end(const void* token) {
   const uint64_t now = recorder::ticks();
-  if (scopes_.has_ranges()) scopes_.collect_mail();
+  scopes_.collect_mail();
   // A nested operator's nodes can wait for its outermost one, which has the same line and layer.
   if (!scopes_.top().shares_state) {
-    claim_autograd_nodes();
+    if (!context().makes_no_nodes) claim_autograd_nodes();
     if ((context().mode & kInBackward) != 0) {
       last_evaluated_ = context().origin;
       last_backward_pass_ = context().backward_pass;
@@ -291,17 +325,12 @@ void Tracker::end_range(recorder::Range& range) {
   scopes_.pop(&range, now);
 }
 
-bool Tracker::owns(const recorder::Range& range) {
-  return current_ != nullptr && current_->scopes_.owns(range);
-}
-
 Bookmark Tracker::bookmark() {
   follow_ranges();
-  const Place place = locate(python::current_position());
-  const Layer* layer = place.context.caller.layer;
+  const Place place = locate(position());
   const Site& site = place.context.site;
   const NodeId node = stream().child(place.parent, mix(0, site.identity()), [&] { return site.locate({}); });
-  return {lineage_, {node, layer == nullptr ? 0 : layer->index}};
+  return {lineage_, {node, place.context.caller.layer}};
 }
 
 void Tracker::mark_step() { stream().note(format::Note::kStep, 0, recorder::ticks()); }

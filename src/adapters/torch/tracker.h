@@ -4,15 +4,15 @@
 #include <string>
 
 #include "adapters/python/frames.h"
+#include "adapters/python/thread_seat.h"
 #include "adapters/torch/code_notes.h"
 #include "adapters/torch/layers.h"
 #include "adapters/torch/origins.h"
 #include "adapters/torch/shim/bridge.h"
+#include "adapters/torch/stack_survey.h"
 #include "recorder/scope_stack.h"
 
 namespace opscope::torch {
-
-struct StackSurvey;
 
 // The shim that trackers ask about autograd. Null in the fallback mode, and before torch is imported.
 void use_shim(const Shim* shim);
@@ -24,6 +24,10 @@ struct Bookmark {
 };
 
 // Follows one thread through operators, modules and ranges, and works out the path of each.
+//
+// A program's own work evicts this code from the caches between operators, so its cost is mostly the number
+// of cache lines and pages that it touches. The usual cases are flattened into a few functions, and the rest
+// kept out of line.
 class Tracker {
  public:
   // Runs `work` on the calling thread's tracker if a recording is on. No failure gets past this.
@@ -32,8 +36,11 @@ class Tracker {
     const recorder::SessionId session = recorder::active_session();
     if (session == 0) return;
     recorder::guarded([&] {
-      Tracker* tracker = current_;
-      work(tracker != nullptr && tracker->session_ == session ? *tracker : join(session));
+      Tracker* tracker = current();
+      if (tracker == nullptr || tracker->stream().session() != session) [[unlikely]] {
+        tracker = &join(session);
+      }
+      work(*tracker);
     });
   }
 
@@ -45,9 +52,11 @@ class Tracker {
 
   void begin_operator(const Operator& op);
   // For the fallback mode, which sees an operator only once autograd has numbered it.
-  void begin_dispatched_operator(const Operator& op, uint64_t next_sequence_number);
+  void begin_dispatched_operator(Operator op, uint64_t next_sequence_number);
   // Returns whether it began a scope. Needs the GIL.
-  bool begin_module(PyObject* module, const void* token, bool is_body);
+  [[gnu::noinline, gnu::hot, gnu::flatten]] bool begin_module(PyObject* module, const void* token);
+  // Whether `module` is the innermost module that has an event.
+  bool is_calling(const PyObject* module) const { return context().called == module; }
   void begin_range(const std::shared_ptr<recorder::Range>& range, bool detached);
   void begin_recomputation(const void* token, const Bookmark& bookmark);
   void end(const void* token);
@@ -73,11 +82,13 @@ class Tracker {
     python::Position anchor;  // where the innermost call began; `site` and `caller` sum up the frames beyond
     Site site;
     Caller caller;
-    const Module* called = nullptr;  // the innermost module that has an event
+    const PyObject* running = nullptr;  // the caller's instance, for comparing only
+    const PyObject* called = nullptr;   // likewise, the innermost module that has an event
     Origin origin;
     int32_t backward_pass = 0;
     uint8_t mode = 0;
     bool called_through_wrapper = false;
+    bool makes_no_nodes = false;  // a backward node in a pass that builds no graph
 
     // The graphs that compiled code runs are modules, but no layers of the user's.
     bool hides(const Module& module) const {
@@ -89,38 +100,50 @@ class Tracker {
   struct Place {
     recorder::NodeId parent;
     Context context;
+    python::Position site_position;  // empty if the site is inherited
   };
 
-  explicit Tracker(recorder::SessionId session);
-  static Tracker& join(recorder::SessionId session);
+  Tracker(recorder::SessionId session, python::ThreadSeat& seat);
+  static Tracker* current() { return static_cast<Tracker*>(python::ThreadSeat::current().occupant); }
+  [[gnu::noinline, gnu::cold]] static Tracker& join(recorder::SessionId session);
 
   recorder::ThreadStream& stream() { return scopes_.stream(); }
-  const Context& context() const { return scopes_.top().state; }
+  const Context& context() const { return scopes_.state(); }
+  python::Position position() const { return python::current_position(seat_.python()); }
 
   void follow_ranges();
   void claim_autograd_nodes();
   void claim_autograd_nodes(uint64_t next_number);
-  Place locate(python::Position here, const PyObject* about_to_call = nullptr);
-  void enter_methods(Place& place, const StackSurvey& survey, const PyObject* about_to_call);
+  [[gnu::noinline, gnu::hot]] void assign_autograd_nodes(uint64_t next_number);
+  [[gnu::noinline, gnu::hot, gnu::flatten]] Place locate(python::Position here,
+                                                         const PyObject* about_to_call = nullptr);
+  [[gnu::noinline]] bool enter_recomputation(Place& place);
+  [[gnu::noinline]] void enter_worker(Place& place, const StackSurvey& survey);
+  [[gnu::noinline]] void enter_methods(Place& place, const StackSurvey& survey,
+                                       const PyObject* about_to_call);
   Module& module_for(PyObject* object);
   const Placement& placement_for(Module& module, const Context& context, bool has_gil);
   recorder::NodeId node_for(recorder::NodeId parent, const Layer& layer, const Site& site);
   recorder::NodeId marker(recorder::NodeId parent, format::FrameFlag flag, recorder::NodeId origin = 0);
   recorder::NodeId prepare_operator(const Operator& op, recorder::NodeId parent, const Site& site,
                                     uint8_t flags = 0, recorder::NodeId origin = 0);
-  void begin_located_operator(const Operator& op, python::Position here);
-  void begin_backward(const Operator& op, python::Position here);
+  [[gnu::noinline]] void note_shapes(const Operator& op);
+  [[gnu::noinline, gnu::hot, gnu::flatten]] void begin_located_operator(const Operator& op,
+                                                                        python::Position here);
+  [[gnu::noinline]] void begin_traced_operator(const Operator& op, python::Position here);
+  [[gnu::noinline, gnu::hot, gnu::flatten]] void begin_backward(const Operator& op, python::Position here);
 
-  static inline thread_local Tracker* current_ = nullptr;
-
-  recorder::SessionId session_;
-  uint32_t lineage_;
+  python::ThreadSeat& seat_;
   recorder::ScopeStack<Context> scopes_;
-  Origins origins_;
   uint64_t claimed_ = kNoSequenceNumber;  // the first autograd number that has no origin yet
+  uint64_t thread_number_ = 0;            // torch's, once it is needed
   Origin last_evaluated_;
   int32_t last_backward_pass_ = -1;
+  uint32_t lineage_;
+  Origins origins_;
+  bool knows_python_ = false;
   bool is_marked_worker_ = false;
+  StackSurveyor surveyor_;
 };
 
 }  // namespace opscope::torch

@@ -38,6 +38,14 @@ Definitions::Definitions(const format::ProcessFile& file, const Definitions* par
   }
 }
 
+std::vector<model::PathId> Definitions::paths_by_node() const {
+  std::vector<model::PathId> paths(nodes_.bound() + 1, model::kRoot);
+  for (size_t node = 1; node < paths.size(); ++node) {
+    if (const model::Position* position = nodes_.find(node)) paths[node] = position->path;
+  }
+  return paths;
+}
+
 void Definitions::counts(const format::IdCounts& counts) {
   if (!std::exchange(expects_inherited_counts_, false)) return;
   strings_.continue_after(parent_ == nullptr ? nullptr : &parent_->strings_, counts.strings);

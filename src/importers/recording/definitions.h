@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <vector>
@@ -19,6 +20,14 @@ class IdMap {
     inherited_ = inherited;
   }
 
+  // No id above this has a value. It goes by what was read, since a damaged count of inherited ids can be
+  // huge.
+  uint64_t bound() const {
+    uint64_t total = 0;
+    for (const IdMap* map = this; map != nullptr; map = map->parent_) total += map->own_.size();
+    return std::min<uint64_t>(inherited_ + own_.size(), total + kMaxLostIds);
+  }
+
   // Null if the definition was lost.
   const Value* find(uint64_t id) const {
     const IdMap* map = this;
@@ -36,6 +45,8 @@ class IdMap {
   }
 
  private:
+  static constexpr uint64_t kMaxLostIds = uint64_t{1} << 22;
+
   const IdMap* parent_ = nullptr;
   uint32_t inherited_ = 0;
   std::vector<std::optional<Value>> own_;
@@ -48,11 +59,8 @@ class Definitions : private format::DefinitionVisitor {
   Definitions(const format::ProcessFile& file, const Definitions* parent, model::Paths& paths,
               model::Report& report);
 
-  // kRoot where the definition was lost.
-  model::PathId path_of(uint64_t node) const {
-    const model::Position* position = nodes_.find(node);
-    return position == nullptr ? model::kRoot : position->path;
-  }
+  // Each node's path; kRoot where the definition was lost.
+  std::vector<model::PathId> paths_by_node() const;
 
   model::StringId text_of(uint64_t string) const {
     const model::StringId* text = strings_.find(string);

@@ -12,9 +12,10 @@ namespace {
 // Plays one thread's records into a SpanStack.
 class ThreadPlayer {
  public:
-  ThreadPlayer(const RecordedProcess& process, model::SpanBatch& batch, model::Window window,
-               model::Report& report)
+  ThreadPlayer(const RecordedProcess& process, std::span<const model::PathId> path_of_node,
+               model::SpanBatch& batch, model::Window window, model::Report& report)
       : process_(&process),
+        path_of_node_(path_of_node),
         clock_(process.file),
         batch_(&batch),
         window_(window),
@@ -40,13 +41,13 @@ class ThreadPlayer {
       stack_.set_begun(chunk.header.spans_before);
       if (last_ticks_ == 0) first_ns_ = clock_.ns_at(chunk.header.base_ticks);
       last_ticks_ = chunk.header.base_ticks;
-      if (!format::decode_events(*records, last_ticks_, *this)) skip("cut records");
+      play_records(*records);
       advance(chunk.header.size);
     }
   }
 
   void begin(uint64_t ticks, uint64_t node) {
-    const model::PathId path = process_->definitions.path_of(node);
+    const model::PathId path = node < path_of_node_.size() ? path_of_node_[node] : model::kRoot;
     if (path == model::kRoot) [[unlikely]] {
       skip("events whose path was lost");
     }
@@ -55,9 +56,9 @@ class ThreadPlayer {
 
   void end(uint64_t ticks) { expect_span(stack_.end(ns_at(ticks))); }
 
-  void note(uint64_t ticks, format::Note note, uint64_t value) {
+  [[gnu::noinline]] void note(uint64_t ticks, format::Note note, uint64_t value) {
     const int64_t now_ns = ns_at(ticks);
-    const bool in_window = now_ns >= window_.from_ns && now_ns <= window_.to_ns;
+    const bool in_window = window_.holds(now_ns);
     switch (note) {
       case format::Note::kSuspend:
         return expect_span(stack_.suspend());
@@ -99,6 +100,10 @@ class ThreadPlayer {
   int64_t last_ns() const { return clock_.ns_at(last_ticks_); }
 
  private:
+  [[gnu::noinline, gnu::flatten]] void play_records(std::span<const uint8_t> records) {
+    if (!format::decode_events(records, last_ticks_, *this)) skip("cut records");
+  }
+
   int64_t ns_at(uint64_t ticks) {
     last_ticks_ = ticks;
     return clock_.ns_at(ticks);
@@ -115,6 +120,7 @@ class ThreadPlayer {
   }
 
   const RecordedProcess* process_;
+  std::span<const model::PathId> path_of_node_;
   Clock clock_;
   model::SpanBatch* batch_;
   model::Window window_;
@@ -134,7 +140,10 @@ Clock::Clock(const format::ProcessFile& file) {
   base_ticks_ = first.ticks;
   base_ns_ =
       static_cast<uint64_t>(first.monotonic_ns) + static_cast<uint64_t>(file.header().realtime_offset_ns);
-  rate_ = std::llround(std::ldexp(format::ns_per_tick(first, last), kRateBits));
+  double whole = 0;
+  fraction_per_tick_ =
+      static_cast<uint64_t>(std::ldexp(std::modf(format::ns_per_tick(first, last), &whole), 64));
+  ns_per_tick_ = static_cast<uint64_t>(whole);
 }
 
 bool RecordedProcess::read(model::SpanBatch& batch, const std::optional<format::TickWindow>& ticks,
@@ -142,7 +151,8 @@ bool RecordedProcess::read(model::SpanBatch& batch, const std::optional<format::
   model::Window window;
   if (ticks) {
     const Clock clock(file);
-    window = {clock.ns_at(ticks->from), clock.ns_at(ticks->to)};
+    const uint64_t first = file.header().first_anchor.ticks;
+    window = {clock.ns_at(std::max(ticks->from, first)), clock.ns_at(std::max(ticks->to, first))};
   }
   const auto on_thread = [&](uint32_t thread_id, const auto& work) {
     batch.fold().begin_thread({&identity, thread_id});
@@ -154,10 +164,11 @@ bool RecordedProcess::read(model::SpanBatch& batch, const std::optional<format::
   // Spans left open end at the process's last timestamp, which is known only after all its threads are read.
   std::vector<std::pair<uint32_t, ThreadPlayer>> unfinished;
   int64_t last_ns = INT64_MIN;
+  const std::vector<model::PathId> path_of_node = definitions.paths_by_node();
   format::ProcessFile::Reader reader(file);
   for (const auto& [stream, chunks] : file.streams()) {
     if (stream == format::kDefinitionsStream) continue;
-    ThreadPlayer player(*this, batch, window, report);
+    ThreadPlayer player(*this, path_of_node, batch, window, report);
     on_thread(chunks.front().header.thread_id, [&] {
       player.play(chunks, reader, advance);
       player.apply_remote_ends(stream);

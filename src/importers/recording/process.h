@@ -15,18 +15,19 @@ class Clock {
  public:
   explicit Clock(const format::ProcessFile& file);
 
+  // `ticks` must not be before the process's first anchor.
   int64_t ns_at(uint64_t ticks) const {
-    const auto elapsed = static_cast<int64_t>(ticks - base_ticks_);
-    return static_cast<int64_t>(
-        base_ns_ + static_cast<uint64_t>((static_cast<__int128_t>(elapsed) * rate_) >> kRateBits));
+    const uint64_t elapsed = ticks - base_ticks_;
+    const auto fraction =
+        static_cast<uint64_t>((static_cast<__uint128_t>(elapsed) * fraction_per_tick_) >> 64);
+    return static_cast<int64_t>(base_ns_ + (elapsed * ns_per_tick_) + fraction);
   }
 
  private:
-  static constexpr int kRateBits = 48;
-
   uint64_t base_ticks_;
   uint64_t base_ns_;
-  int64_t rate_;
+  uint64_t ns_per_tick_;
+  uint64_t fraction_per_tick_;  // in units of 2^-64 ns
 };
 
 // One process of a recording.

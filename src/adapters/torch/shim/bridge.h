@@ -27,9 +27,10 @@ struct Operator {
   const void* token = nullptr;  // the same when it ends
   const char* name = nullptr;
   Role role = Role::kOperator;
-  uint64_t forward_thread = 0;  // these three are for backward roles
-  uint64_t sequence_number = kNoSequenceNumber;
+  bool grad_is_enabled = false;  // these three are for backward roles
   int32_t backward_pass = 0;
+  uint64_t forward_thread = 0;
+  uint64_t sequence_number = kNoSequenceNumber;  // a backward node's own, or the next one to be given out
   const int64_t* inputs = nullptr;
   size_t input_words = 0;
 };

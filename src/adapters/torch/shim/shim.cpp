@@ -83,28 +83,35 @@ bool is_evaluation(const char* name) {
   return name[0] == 'a' && name[1] == 'u' && std::strncmp(name, kPrefix.data(), kPrefix.size()) == 0;
 }
 
+[[gnu::noinline]] std::unique_ptr<at::ObserverContext> begin_range(const at::RecordFunction& function) {
+  auto open = std::make_unique<OpenRange>();
+  open->range = listener->begin_range(function.name(), function.isAsync());
+  return open;
+}
+
+[[gnu::noinline]] void describe_evaluation(Operator& op) {
+  op.role = Role::kEvaluation;
+  op.backward_pass = ::torch::autograd::get_current_graph_task_id();
+  op.grad_is_enabled = c10::GradMode::is_enabled();
+  if (const auto node = ::torch::autograd::get_current_node()) {
+    op.forward_thread = node->thread_id();
+    op.sequence_number = node->sequence_nr();
+  }
+}
+
 template <bool WithInputs>
 std::unique_ptr<at::ObserverContext> on_begin(const at::RecordFunction& function) {
-  const char* name = function.name();
-  if (function.scope() == at::RecordScope::USER_SCOPE || function.isAsync()) {
-    auto open = std::make_unique<OpenRange>();
-    open->range = listener->begin_range(name, function.isAsync());
-    return open;
-  }
+  if (function.scope() == at::RecordScope::USER_SCOPE) return begin_range(function);
   Operator op;
   op.token = &function;
-  op.name = name;
+  op.name = function.name();
+  op.sequence_number = static_cast<uint64_t>(function.seqNr());
   if (function.scope() == at::RecordScope::BACKWARD_FUNCTION) {
     op.role = Role::kBackwardNode;
     op.forward_thread = function.forwardThreadId();
-    op.sequence_number = static_cast<uint64_t>(function.seqNr());
-  } else if (is_evaluation(name)) {
-    op.role = Role::kEvaluation;
-    op.backward_pass = ::torch::autograd::get_current_graph_task_id();
-    if (const auto node = ::torch::autograd::get_current_node()) {
-      op.forward_thread = node->thread_id();
-      op.sequence_number = node->sequence_nr();
-    }
+    op.grad_is_enabled = c10::GradMode::is_enabled();
+  } else if (is_evaluation(op.name)) {
+    describe_evaluation(op);
   }
   if constexpr (WithInputs) {
     Inputs inputs;
