@@ -76,6 +76,6 @@ install(DIRECTORY src/adapters/torch/shim/ DESTINATION opscope/_shim_source)
 
 if(OPSCOPE_DEVELOPER)
   enable_testing()
-  add_subdirectory(tests/cpp)
-  add_subdirectory(bench)
+  add_subdirectory(tests/cpp EXCLUDE_FROM_ALL)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
 endif()

@@ -44,14 +44,18 @@ class Timings:
         return report.estimate(self.rounds, lambda rounds: statistics.median(ratios[i] for i in rounds))
 
     def against(self, name: str) -> report.Estimate:
-        return report.estimate(self.rounds, lambda rounds: self.added_ns(OPSCOPE, rounds) / self.added_ns(name, rounds))
+        return report.estimate(
+            self.rounds, lambda rounds: self.added_ns(OPSCOPE, rounds) / self.added_ns(name, rounds)
+        )
 
     def show(self, title: str) -> None:
         plain_ms = statistics.median(self.times[NONE]) / 1e6
         report.heading(f"{title}: {self.operators:,} operators in {plain_ms:.1f} ms, {self.rounds} rounds")
         for name in self.times:
             if name != NONE:
-                report.line(name, f"{f'{self.added(name):.0f}':<30}ns an operator; {self.slowdown(name):+.2%}")
+                report.line(
+                    name, f"{f'{self.added(name):.0f}':<30}ns an operator; {self.slowdown(name):+.2%}"
+                )
 
 
 def per_operator(title: str, work: models.Work, rounds: int) -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from models import Work
 
 import opscope
+from models import Work
 from opscope import _shim
 
 NONE, FLOOR, OPSCOPE, SHAPES = "no profiler", "empty callback", "opscope", "opscope --shapes"

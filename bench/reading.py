@@ -9,9 +9,8 @@ import time
 from pathlib import Path
 
 import models
-import report
-
 import opscope
+import report
 
 OPSCOPE = Path(sys.executable).with_name("opscope")
 REPEAT = Path(__file__).parents[1] / "build" / "bench" / "repeat_recording"
@@ -23,7 +22,9 @@ def timed(*command: str | Path) -> tuple[float, float]:
     for _ in range(3):
         start = time.perf_counter()
         # GNU time, because a child forked from this process would start out with this one's peak.
-        done = subprocess.run(["time", "-f", "%M", *command], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        done = subprocess.run(
+            ["time", "-f", "%M", *command], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
         seconds.append(time.perf_counter() - start)
         peak_mb = max(peak_mb, int(done.stderr.split()[-1]) * 1024 / 1e6)
     return statistics.median(seconds), peak_mb

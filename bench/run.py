@@ -4,11 +4,12 @@ import argparse
 import os
 import platform
 
+import torch
+
 import footprint
 import instructions
 import overhead
 import reading
-import torch
 
 PARTS = {
     "overhead": overhead.run,
@@ -22,11 +23,14 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the rounds and the lengths of runs")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="multiplies the rounds and the lengths of runs"
+    )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part {', '.join(unknown)}")
-    print(f"torch {torch.__version__}, Python {platform.python_version()}, {os.cpu_count()} {platform.machine()} cores")
+    machine = f"{os.cpu_count()} {platform.machine()} cores"
+    print(f"torch {torch.__version__}, Python {platform.python_version()}, {machine}")
     print("Medians of paired rounds, with 95% confidence intervals in brackets.")
     for name in options.parts or PARTS:
         PARTS[name](options.scale)

@@ -1,4 +1,4 @@
-"""What a program can add to its profile. Both do nothing while no recording is on, and inside compiled code."""
+"""What a program can add to its profile. Both do nothing outside a recording, or in compiled code."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def _is_being_traced() -> bool:
 
 
 class range:
-    """Names a stretch of work, as a context manager or a decorator. The name joins the path of all inside it."""
+    """A context manager or decorator whose name joins the path of all the work inside it."""
 
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):

@@ -1,4 +1,4 @@
-"""From torch 2.14, a `torch.library.custom_op` skips the C++ dispatcher, and with it every profiler's callback.
+"""From torch 2.14, a `torch.library.custom_op` skips the C++ dispatcher, and so any profiler's callback.
 
 While a recording is on, such operators take the ordinary route.
 """

@@ -21,7 +21,7 @@ _attached = False
 _open_ranges: dict[int, _capture.Range] = {}
 
 
-class _Observer(TorchDispatchMode):
+class _Observer(TorchDispatchMode):  # type: ignore[no-untyped-call]
     supports_higher_order_operators = True
 
     @classmethod
@@ -40,7 +40,9 @@ class _Observer(TorchDispatchMode):
             return func(*args, **(kwargs or {}))
         node = torch._C._current_autograd_node()
         number = 0 if node is None else node._sequence_nr()
-        observed = _capture.as_dispatched(func, name, torch.autograd._get_sequence_nr(), node is not None, number)
+        observed = _capture.as_dispatched(
+            func, name, torch._C._autograd._get_sequence_nr(), node is not None, number
+        )
         return observed(*args, **(kwargs or {}))
 
 

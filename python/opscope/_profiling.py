@@ -16,7 +16,7 @@ from opscope._results import Profile, StrPath
 
 
 class profile(Profile):
-    """Records a `with` block, in all threads and in the processes started inside it, and then answers questions.
+    """Records a `with` block, in all threads and the processes that it starts, and then answers questions.
 
     The recording goes to the folder `output`, or to a temporary one that lasts as long as this object. Inside
     `opscope run` or another `profile`, the outer recording goes on and this one is a window of it.
@@ -25,7 +25,9 @@ class profile(Profile):
     path: Path
     """The recording's folder, once the block has begun."""
 
-    def __init__(self, output: StrPath | None = None, *, shapes: bool = False, overwrite: bool = False) -> None:
+    def __init__(
+        self, output: StrPath | None = None, *, shapes: bool = False, overwrite: bool = False
+    ) -> None:
         self._output, self._shapes, self._overwrite = output, shapes, overwrite
         self._cleanup: contextlib.ExitStack | None = None
         self._problem: str | None = "the `with opscope.profile()` block has not ended. Ask after it."
@@ -61,7 +63,9 @@ class profile(Profile):
             weakref.finalize(self, _remove_unless_forked, self.path, os.getpid())
         else:
             self.path = Path(self._output).absolute()
-        if _recording.folder is not None and os.path.realpath(self.path) == os.path.realpath(_recording.folder):
+        if _recording.folder is not None and os.path.realpath(self.path) == os.path.realpath(
+            _recording.folder
+        ):
             raise _core.Error(f"'{self.path}' is being recorded into already. Choose another folder.")
         _core.prepare_folder(self.path, self._overwrite)
 
@@ -87,7 +91,9 @@ class profile(Profile):
 
     def _give_up(self, error: OSError) -> None:
         place = self._output or "a temporary folder"
-        self._problem = f"nothing was recorded: cannot write to {place}: {error.strerror}. Choose another folder."
+        self._problem = (
+            f"nothing was recorded: cannot write to {place}: {error.strerror}. Choose another folder."
+        )
         warn(f"{self._problem} The program runs on.")
 
 

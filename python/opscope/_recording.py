@@ -61,7 +61,11 @@ def set_shapes(shapes: bool) -> bool:
 def followed_by_children(into: str, *, shapes: bool) -> Iterator[None]:
     """Makes the Python processes that are started meanwhile record too."""
     search_path = filter(None, [os.path.join(_PACKAGE, "_boot"), os.environ.get("PYTHONPATH")])
-    ours = {"OPSCOPE_RECORDING": into, "OPSCOPE_SHAPES": str(int(shapes)), "PYTHONPATH": ":".join(search_path)}
+    ours = {
+        "OPSCOPE_RECORDING": into,
+        "OPSCOPE_SHAPES": str(int(shapes)),
+        "PYTHONPATH": ":".join(search_path),
+    }
     before = {name: os.environ.get(name) for name in ours}
     os.environ.update(ours)
     try:

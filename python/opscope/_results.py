@@ -41,7 +41,9 @@ class Table:
     def __init__(self, result: _core.Result) -> None:
         self._result = result
         self.columns: list[str] = result.columns
-        self.rows: list[dict[str, Any]] = [dict(zip(self.columns, cells, strict=True)) for cells in result.cells]
+        self.rows: list[dict[str, Any]] = [
+            dict(zip(self.columns, cells, strict=True)) for cells in result.cells
+        ]
         self.warnings: list[str] = result.warnings
 
     def __len__(self) -> int:
@@ -75,7 +77,9 @@ class Profile:
 
     def __init__(self, *inputs: StrPath) -> None:
         if not inputs:
-            raise _core.Error('there is nothing to load. Give a recording, as in opscope.load("train.opscope").')
+            raise _core.Error(
+                'there is nothing to load. Give a recording, as in opscope.load("train.opscope").'
+            )
         self._loaded = _core.load(inputs)
 
     @property

@@ -66,14 +66,18 @@ def build(*, retry: bool = False) -> Path:
             if not library.is_file():
                 _build_once(compiler, library, retry)
     except OSError as error:
-        raise Unavailable(f"the adapter cannot be built: {error}", "export OPSCOPE_CACHE_DIR=A_WRITABLE_FOLDER") from None
+        raise Unavailable(
+            f"the adapter cannot be built: {error}", "export OPSCOPE_CACHE_DIR=A_WRITABLE_FOLDER"
+        ) from None
     return library
 
 
 def self_test(library: Path) -> None:
     script = _PACKAGE / "_boot" / "_opscope_self_test.py"
     if failure := _run([sys.executable, str(script), str(library), *map(str, sys.path)]):
-        raise Unavailable(f"the adapter failed its self-test ({_last_error(failure)})", f"rm {library}; opscope doctor")
+        raise Unavailable(
+            f"the adapter failed its self-test ({_last_error(failure)})", f"rm {library}; opscope doctor"
+        )
 
 
 def _build_once(compiler: list[str], library: Path, retry: bool) -> None:
@@ -103,7 +107,9 @@ def _build_once(compiler: list[str], library: Path, retry: bool) -> None:
 def _run(command: list[str]) -> str:
     """The command's output if it fails, else nothing."""
     # PYTHONSAFEPATH would keep the self-test from its own folder.
-    environment = {key: value for key, value in os.environ.items() if key not in ("OPSCOPE_RECORDING", "PYTHONSAFEPATH")}
+    environment = {
+        key: value for key, value in os.environ.items() if key not in ("OPSCOPE_RECORDING", "PYTHONSAFEPATH")
+    }
     try:
         done = subprocess.run(
             command,
@@ -117,7 +123,11 @@ def _run(command: list[str]) -> str:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    return "" if done.returncode == 0 else done.stdout.strip() or f"{command[0]} ended with status {done.returncode}"
+    return (
+        ""
+        if done.returncode == 0
+        else done.stdout.strip() or f"{command[0]} ended with status {done.returncode}"
+    )
 
 
 def _last_error(output: str) -> str:
@@ -127,7 +137,9 @@ def _last_error(output: str) -> str:
 
 def _fingerprint() -> str:
     """Differs between builds of torch, and not between copies of one build."""
-    digest = hashlib.sha256(f"{torch.version.git_version} {os.uname().machine} {os.confstr('CS_GNU_LIBC_VERSION')}".encode())
+    digest = hashlib.sha256(
+        f"{torch.version.git_version} {os.uname().machine} {os.confstr('CS_GNU_LIBC_VERSION')}".encode()
+    )
     for library in ("libtorch_cpu.so", "libc10.so"):
         with contextlib.suppress(OSError):
             digest.update(str((_TORCH / "lib" / library).stat().st_size).encode())

@@ -30,6 +30,7 @@ void seal() {
 }
 
 void start(const nb::bytes& folder) {
+  Tracker::prepare();
   recorder::start(string_of(folder));
   python::hook_deliberate_exits([](bool leaving) {
     seal();
@@ -58,7 +59,7 @@ void load_shim(const nb::bytes& path) {
 void bind_session(nb::module_& module) {
   module.def("start", start);
   module.def("stop", stop);
-  module.def("ticks", recorder::ticks);
+  module.def("ticks", [] { return recorder::ticks(); });
   module.def("set_rank", recorder::set_rank);
   module.def("note_reduced_detail", [] { recorder::set_process_flag(format::kReducedDetail, true); });
   module.def("mark_step", [] { Tracker::with_current([](Tracker& tracker) { tracker.mark_step(); }); });

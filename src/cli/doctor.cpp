@@ -28,7 +28,7 @@ struct Check {
 };
 
 Check check_clock() {
-  if (recorder::detail::kCounterIsInvariant) return {"clock", "ok", "the CPU's own counter", ""};
+  if (recorder::kCounterIsInvariant) return {"clock", "ok", "the CPU's own counter", ""};
   return {"clock", "warning",
           "CLOCK_MONOTONIC, which costs more per operator: the kernel does not trust the CPU's counter",
           "cat /sys/devices/system/clocksource/clocksource0/available_clocksource"};

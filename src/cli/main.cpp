@@ -120,7 +120,11 @@ std::vector<std::string> split_off_command(std::vector<std::string>& words, cons
   auto word = words.begin() + 1;
   while (word != words.end() && word->starts_with('-') && *word != "--" && *word != "-m" && *word != "-c" &&
          *word != "-") {
-    const CLI::Option* option = run_command.get_option_no_throw(*word++);
+    // In a cluster of short options, such as -qo, the last one may take the next word.
+    const bool is_cluster = !word->starts_with("--") && !word->starts_with("-o");
+    const CLI::Option* option =
+        run_command.get_option_no_throw(is_cluster ? std::string{'-', word->back()} : *word);
+    ++word;
     if (option != nullptr && option->get_expected_min() > 0 && word != words.end()) ++word;
   }
   std::vector<std::string> command(word != words.end() && *word == "--" ? word + 1 : word, words.end());

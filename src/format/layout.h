@@ -50,14 +50,18 @@ struct FileHeader {
   uint32_t pid;
   uint32_t parent_pid;
   int32_t rank;  // -1: none
-  uint32_t reserved;
+  uint32_t checksum;
   ClockAnchor first_anchor;
   ClockAnchor second_anchor;
   int64_t realtime_offset_ns;  // CLOCK_REALTIME less CLOCK_MONOTONIC
   std::array<char, 72> host;
   std::array<char, 128> forked_from;  // the file whose definitions this one continues
+  uint64_t file_bytes;                // so far; it shows a cut that falls between chunks
 };
-static_assert(sizeof(FileHeader) == 272);
+static_assert(sizeof(FileHeader) == 280);
+
+// Covers the fields that never change: the process ids, and all from the first anchor to `forked_from`.
+uint32_t checksum_of(const FileHeader& header);
 
 struct ChunkHeader {
   uint32_t magic;

@@ -50,11 +50,11 @@ bool ProcessFile::has_magic(const std::filesystem::path& path) {
 
 ProcessFile::ProcessFile(std::filesystem::path path) : path_(std::move(path)) {
   const Descriptor descriptor = open_for_reading(path_);
-  size_ = static_cast<uint64_t>(std::max<off_t>(::lseek(descriptor.get(), 0, SEEK_END), 0));
   check_header(read_at(descriptor.get(), &header_, sizeof header_, 0));
+  size_ = static_cast<uint64_t>(std::max<off_t>(::lseek(descriptor.get(), 0, SEEK_END), 0));
   header_.host.back() = header_.forked_from.back() = '\0';
   last_anchor_ = header_.second_anchor;
-  truncated_ = size_ % kBlockBytes != 0;
+  truncated_ = size_ < header_.file_bytes;
   index_chunks(descriptor.get());
 }
 
@@ -67,7 +67,7 @@ void ProcessFile::check_header(size_t bytes_read) const {
   }
   const double rate = ns_per_tick(header_.first_anchor, header_.second_anchor);
   if (bytes_read < sizeof header_ || header_.magic != kFileMagic || header_.version == 0 ||
-      !(rate > 1e-3 && rate < 1e4)) {
+      header_.checksum != checksum_of(header_) || !(rate > 1e-3 && rate < 1e4)) {
     throw Error(name + " has a damaged or missing header. Copy the file again, or record again.");
   }
 }
@@ -85,7 +85,7 @@ void ProcessFile::index_chunks(int descriptor) {
     streams_[chunk.stream].push_back({offset, chunk});
     consider_anchor(chunk.anchor);
     offset += chunk.size;
-    truncated_ = truncated_ || offset > size_;
+    if (offset > std::max(size_, header_.file_bytes) && !first_damage_) first_damage_ = offset - chunk.size;
   }
 }
 

@@ -31,7 +31,7 @@ bool kernel_trusts_counter() noexcept {
 
 }  // namespace
 
-const bool detail::kCounterIsInvariant = kernel_trusts_counter();
+const bool kCounterIsInvariant = kernel_trusts_counter();
 
 int64_t monotonic_ns() { return read_clock(CLOCK_MONOTONIC); }
 

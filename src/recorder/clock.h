@@ -6,21 +6,19 @@
 
 namespace opscope::recorder {
 
-namespace detail {
 extern const bool kCounterIsInvariant;
-}
 
 int64_t monotonic_ns();
 int64_t realtime_offset_ns();
 
 // The CPU's own counter where it runs at a fixed rate on all cores, else CLOCK_MONOTONIC.
-inline uint64_t ticks() {
+inline uint64_t ticks([[maybe_unused]] bool use_counter) {
 #if defined(__x86_64__)
-  if (detail::kCounterIsInvariant) [[likely]] {
+  if (use_counter) [[likely]] {
     return __builtin_ia32_rdtsc();
   }
 #elif defined(__aarch64__)
-  if (detail::kCounterIsInvariant) [[likely]] {
+  if (use_counter) [[likely]] {
     uint64_t count = 0;
     asm volatile("mrs %0, cntvct_el0" : "=r"(count));
     return count;
@@ -28,6 +26,8 @@ inline uint64_t ticks() {
 #endif
   return static_cast<uint64_t>(monotonic_ns());
 }
+
+inline uint64_t ticks() { return ticks(kCounterIsInvariant); }
 
 format::ClockAnchor take_anchor();
 

@@ -79,6 +79,8 @@ OutputFile::OutputFile(const std::string& folder, format::FileHeader header) {
   header.first_anchor = first_anchor();
   header.second_anchor = take_second_anchor();
   header.realtime_offset_ns = realtime_offset_ns();
+  header.checksum = format::checksum_of(header);
+  header.file_bytes = format::kBlockBytes;
   name_ = file_name(header.host.data());
   path_ = folder + "/" + name_;
   open(O_CREAT | O_EXCL);
@@ -147,6 +149,7 @@ std::unique_ptr<Mapping> OutputFile::extend(uint32_t size) {
   check_room(size);
   write_zeros(descriptor_, size_, size);
   const uint64_t offset = std::exchange(size_, size_ + size);
+  if (header_) header().file_bytes = size_;
   return std::make_unique<Mapping>(descriptor_, offset, size);
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "recorder/thread_stream.h"
@@ -50,6 +51,7 @@ class ScopeStack {
     NodeId node;
     bool shares_state;  // with its parent
     Range* range;
+    uint64_t tag;  // the adapter's own
   };
 
   explicit ScopeStack(SessionId session) : stream_(session) { push_without_event(nullptr, 0, {}); }
@@ -60,21 +62,24 @@ class ScopeStack {
   bool has_ranges() const { return has_ranges_; }
   bool owns(const Range& range) const { return range.owner_has_mail == mail_; }
 
-  void push(const void* token, NodeId node, const State& state) {
+  void push(const void* token, NodeId node, const State& state, uint64_t tag = 0) {
     append(states_, state);
-    append(scopes_, {token, stream_.next_span(), node, false, nullptr});
+    append(scopes_, {token, stream_.next_span(), node, false, nullptr, tag});
     stream_.begin(node);
   }
 
-  void push_nested(const void* token, NodeId node) {
-    append(scopes_, {token, stream_.next_span(), node, true, nullptr});
+  void push_nested(const void* token, NodeId node, uint64_t tag) {
+    append(scopes_, {token, stream_.next_span(), node, true, nullptr, tag});
     stream_.begin(node);
   }
 
-  void push_without_event(const void* token, NodeId node, const State& state) {
+  void push_without_event(const void* token, NodeId node, const State& state, uint64_t tag = 0) {
     append(states_, state);
-    append(scopes_, {token, 0, node, false, nullptr});
+    append(scopes_, {token, 0, node, false, nullptr, tag});
   }
+
+  // Returns the innermost scope's tag, and clears it.
+  uint64_t take_tag() { return std::exchange(scopes_.back().tag, 0); }
 
   // A detached range is no parent to what follows: its work goes on elsewhere.
   void push_range(const std::shared_ptr<Range>& range, NodeId node, const State& state, bool detached) {

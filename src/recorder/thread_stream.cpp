@@ -40,9 +40,9 @@ ThreadStream::~ThreadStream() {
   remembered -= known_.size() + shapes_.size();
 }
 
-uint8_t* ThreadStream::put_overhead(uint64_t start, uint64_t now) {
+uint8_t* ThreadStream::put_overhead(uint64_t start, uint64_t stop) {
   const uint64_t elapsed = advance_to(start);
-  return format::put_note(writer_.cursor(), elapsed, format::Note::kOverhead, advance_to(now));
+  return format::put_note(writer_.cursor(), elapsed, format::Note::kOverhead, advance_to(stop));
 }
 
 void ThreadStream::next_chunk() {

@@ -52,17 +52,18 @@ class ThreadStream {
     note(format::Note::kShapes, text, last_ticks_);
   }
 
+  uint64_t now() const { return ticks(uses_counter_); }
   SpanId next_span() const { return spans_ + 1; }
 
   void begin(NodeId node) {
     ++spans_;
-    commit(format::put_begin(writer_.cursor(), advance_to(ticks()), node, std::exchange(last_node_, node)));
+    commit(format::put_begin(writer_.cursor(), advance_to(now()), node, std::exchange(last_node_, node)));
   }
 
-  void end(uint64_t now) { commit(format::put_end(writer_.cursor(), advance_to(now))); }
+  void end(uint64_t at) { commit(format::put_end(writer_.cursor(), advance_to(at))); }
 
-  void note(format::Note note, uint64_t value, uint64_t now) {
-    commit(format::put_note(writer_.cursor(), advance_to(now), note, value));
+  void note(format::Note note, uint64_t value, uint64_t at) {
+    commit(format::put_note(writer_.cursor(), advance_to(at), note, value));
   }
 
   // Takes the time since `start` out of every open span.
@@ -71,8 +72,8 @@ class ThreadStream {
   void seal() { writer_.seal(); }
 
  private:
-  uint64_t advance_to(uint64_t now) {
-    const uint64_t elapsed = now > last_ticks_ ? now - last_ticks_ : 0;
+  uint64_t advance_to(uint64_t at) {
+    const uint64_t elapsed = at > last_ticks_ ? at - last_ticks_ : 0;
     last_ticks_ += elapsed;
     return elapsed;
   }
@@ -90,7 +91,7 @@ class ThreadStream {
     return remember(key, define_node(session_, parent, describe(), origin));
   }
 
-  uint8_t* put_overhead(uint64_t start, uint64_t now);
+  uint8_t* put_overhead(uint64_t start, uint64_t stop);
   void next_chunk();
   NodeId remember(uint64_t key, NodeId node);
   format::StringId remember_shapes(uint64_t key, format::StringId text);
@@ -100,6 +101,7 @@ class ThreadStream {
   SpanId spans_ = 0;
   NodeId last_node_ = 0;
   SessionId session_;
+  bool uses_counter_ = kCounterIsInvariant;  // a copy, to spare the hot path a page
   IdTable known_;
   IdTable shapes_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -42,10 +43,15 @@ inline uint64_t hash_text(std::string_view text) {
   return mix(load_unaligned<uint64_t>(last), state);
 }
 
-[[gnu::noinline]] inline uint64_t hash_long_c_string(const char* text) { return hash_text(text); }
+[[gnu::noinline]] inline uint64_t hash_c_string_portably(const char* text) {
+  const std::string_view whole(text);
+  std::array<uint64_t, 4> words{};
+  if (whole.size() >= sizeof words) return hash_text(whole);
+  std::memcpy(words.data(), text, whole.size());
+  return mix(mix(words[0], words[1]), mix(words[2], words[3]));
+}
 
-// One text can get two different hashes, depending on where it lies. For a name whose length is not known.
-// Most are short, and then this takes no call and no loop.
+// For a name whose length is not known. Most are short, and then this takes no call and no loop.
 [[gnu::no_sanitize_address]] inline uint64_t hash_c_string(const char* text) {
 #ifdef __SSE2__
   constexpr uintptr_t kPageBytes = 4096;
@@ -69,7 +75,7 @@ inline uint64_t hash_text(std::string_view text) {
     }
   }
 #endif
-  return hash_long_c_string(text);
+  return hash_c_string_portably(text);
 }
 
 }  // namespace opscope

@@ -1,4 +1,4 @@
-"""The checks of `opscope doctor` that only Python can make. It prints a line of tab-separated fields for each."""
+"""The checks of `opscope doctor` that only Python can make. Each is a line of tab-separated fields."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ def check_python() -> bool:
     try:
         _opscope_loader.load()
     except ImportError as error:
-        report("python", "failed", f"{detail} cannot load opscope: {error}", _opscope_loader.install_command())
+        report(
+            "python", "failed", f"{detail} cannot load opscope: {error}", _opscope_loader.install_command()
+        )
         return False
     report("python", "ok", detail)
     return True

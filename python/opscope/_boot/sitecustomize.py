@@ -1,7 +1,7 @@
 """Python imports this as it starts, because `opscope run` puts this folder first on PYTHONPATH.
 
-It arranges for opscope to be loaded if the program imports torch, and then gives way to the sitecustomize that it
-hides. Any Python may find it, so it keeps to old syntax.
+It arranges for opscope to be loaded if the program imports torch, and then gives way to the sitecustomize
+that it hides. Any Python may find it, so it keeps to old syntax.
 """
 
 import os
@@ -10,13 +10,13 @@ import sys
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _watch_for_torch():  # type: () -> None
+def _watch_for_torch():  # type: () -> None  # noqa: ANN202
     import _opscope_loader
 
     _opscope_loader.load_with_torch()
 
 
-def _give_way():  # type: () -> None
+def _give_way():  # type: () -> None  # noqa: ANN202
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
     this = sys.modules.pop(__name__)
     try:

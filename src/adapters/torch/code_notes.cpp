@@ -34,6 +34,7 @@ CodeRole role_of(PyCodeObject* code, std::string_view file, std::string_view nam
     return CodeRole::kDataWorker;
   }
   if (name == "worker" && file.ends_with("/multiprocessing/pool.py")) return CodeRole::kPoolWorker;
+  if (file.ends_with("/torch/_dynamo/eval_frame.py")) return CodeRole::kCompiledCall;
   if (!takes_self(code)) return CodeRole::kPlain;
   if (name == "__init__" || name == "__setstate__" || name == "__deepcopy__") {
     return CodeRole::kHousekeeping;

@@ -11,6 +11,7 @@ namespace opscope::torch {
 
 enum class CodeRole : uint8_t {
   kPlain,
+  kCompiledCall,  // Dynamo's wrappers around compiled code
   kMethod,        // takes `self`, which may be a module entered without being called
   kHousekeeping,  // builds, copies or converts modules; what runs inside is no layer's work
   kDataWorker,    // the main loop of a DataLoader worker or its pinning thread

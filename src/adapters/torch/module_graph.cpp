@@ -125,11 +125,14 @@ Wrapping wrapping_of(PyObject* module) {
 }
 
 bool may_be_generated(PyObject* module) {
-  return std::ranges::any_of(items_of(Py_TYPE(module)->tp_mro), [](PyObject* type) {
+  // A graph that the user traced takes the name of the class that it came from.
+  const std::string_view name = Py_TYPE(module)->tp_name;
+  const bool is_anonymous = name.ends_with("GraphModule") || name.starts_with('<');
+  return std::ranges::any_of(items_of(Py_TYPE(module)->tp_mro), [is_anonymous](PyObject* type) {
     PyObject* attributes = reinterpret_cast<PyTypeObject*>(type)->tp_dict;
     const std::string home =
         attributes == nullptr ? "" : python::text_of(PyDict_GetItemString(attributes, "__module__"));
-    return home == "torch.fx.graph_module" || home.starts_with("torch._dynamo.backends") ||
+    return (is_anonymous && home == "torch.fx.graph_module") || home.starts_with("torch._dynamo.backends") ||
            home.starts_with("torch._functorch") || home.starts_with("torch._inductor");
   });
 }

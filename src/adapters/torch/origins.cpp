@@ -71,6 +71,8 @@ class Pages {
 
 }  // namespace
 
+void Origins::prepare() { Pages::instance(); }
+
 uint64_t Origins::page_key(uint64_t thread, uint64_t number) const {
   return mix((uint64_t{lineage_} << 40) ^ thread, number / kPageSize);
 }

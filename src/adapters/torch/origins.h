@@ -20,6 +20,8 @@ class Origins {
   // One for each thread. Origins from an earlier lineage of sessions are forgotten.
   explicit Origins(uint32_t lineage) : lineage_(lineage) {}
 
+  static void prepare();
+
   // Assigns the numbers from `first` up to `stop`, made on torch's thread `thread`.
   [[gnu::hot]] void assign(uint64_t thread, uint64_t first, uint64_t stop, Origin origin);
   Origin find(uint64_t thread, uint64_t number);

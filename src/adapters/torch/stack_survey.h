@@ -17,6 +17,7 @@ struct StackSurvey {  // NOLINT(*-member-init): `entered` is filled as far as `e
   Site site;  // the innermost line of the user's
   python::Position site_position;
   bool reached_anchor = false;
+  bool in_compiled_call = false;
   bool in_data_worker = false;
   bool in_pool_worker = false;
   size_t entered_count = 0;
@@ -40,7 +41,8 @@ class StackSurveyor {
         survey.site = {code.entry, code.serial, python::byte_offset(from)};
         survey.site_position = from;
       }
-      if (code.role == CodeRole::kPlain) continue;
+      survey.in_compiled_call |= code.role == CodeRole::kCompiledCall;
+      if (code.role == CodeRole::kPlain || code.role == CodeRole::kCompiledCall) continue;
       if (code.role == CodeRole::kDataWorker || code.role == CodeRole::kPoolWorker) [[unlikely]] {
         (code.role == CodeRole::kDataWorker ? survey.in_data_worker : survey.in_pool_worker) = true;
         return;  // a forked worker still has its parent's frames beyond this one
@@ -69,15 +71,13 @@ class StackSurveyor {
   static constexpr unsigned kRecentBits = 7;
 
   Recent& recent(PyCodeObject* code, recorder::ThreadStream& stream) {
-    auto& [newer, older] =
-        recent_[(reinterpret_cast<uintptr_t>(code) * 0x9e3779b97f4a7c15U) >> (64 - kRecentBits)];
-    if (newer.code == code) return newer;
-    if (older.code == code) [[likely]] {
-      return older;
+    auto& pair = recent_[(reinterpret_cast<uintptr_t>(code) * 0x9e3779b97f4a7c15U) >> (64 - kRecentBits)];
+    Recent& likely = pair[pair[1].code == code ? 1 : 0];  // an index, where a branch would be mispredicted
+    if (likely.code != code) [[unlikely]] {
+      pair[1] = pair[0];
+      look_up(likely, code, stream);
     }
-    older = newer;
-    look_up(newer, code, stream);
-    return newer;
+    return likely;
   }
 
   [[gnu::noinline]] static void look_up(Recent& slot, PyCodeObject* code, recorder::ThreadStream& stream);

@@ -44,6 +44,13 @@ Tracker& Tracker::join(recorder::SessionId session) {
   return *current();
 }
 
+void Tracker::prepare() {
+  python::ThreadSeat::current();
+  CodeNotes::instance();
+  ModuleNotes::instance();
+  Origins::prepare();
+}
+
 void Tracker::seal_current() {
   Tracker* tracker = current();
   if (tracker != nullptr && tracker->stream().session() == recorder::active_session())
@@ -141,11 +148,12 @@ Tracker::Place Tracker::locate(python::Position here, const PyObject* about_to_c
       return true;
     });
   }
-  Place place{scopes_.top().node, context()};
+  Place place(scopes_.top().node, context());
   Context& inner = place.context;
-  const python::Position anchor = std::exchange(inner.anchor, here);
+  const python::Position anchor = context().anchor;
+  inner.anchor = here;
   inner.mode &= ~kInEvaluation;
-  inner.makes_no_nodes = false;
+  inner.is_operator = inner.makes_no_nodes = inner.in_python_handler = false;
   if ((inner.mode & kInBackward) != 0) [[unlikely]] {
     if (here == anchor || !enter_recomputation(place)) return place;  // it keeps its forward work's line
   }
@@ -153,6 +161,7 @@ Tracker::Place Tracker::locate(python::Position here, const PyObject* about_to_c
   surveyor_.survey(survey, here, anchor, inner.running, stream());
   if (survey.site.code != nullptr || !survey.reached_anchor) inner.site = survey.site;
   place.site_position = survey.site_position;
+  if (survey.in_compiled_call) inner.mode |= kInCompiledRegion;
   if (survey.in_data_worker || survey.in_pool_worker) [[unlikely]] {
     enter_worker(place, survey);
   }
@@ -168,20 +177,23 @@ void Tracker::note_shapes(const Operator& op) {
                   [&] { return format_inputs(inputs, shim()->type_name); });
 }
 
-// Finds the operator's node, and notes its shapes for the span that must begin next.
-NodeId Tracker::prepare_operator(const Operator& op, NodeId parent, const Site& site, uint8_t flags,
-                                 NodeId origin) {
+// Finds the operator's node, and notes its shapes for the span that must begin next. `name` is its name's
+// hash.
+NodeId Tracker::prepare_operator(const Operator& op, uint64_t name, NodeId parent, const Site& site,
+                                 uint8_t flags, NodeId origin) {
   const auto describe = [&op, &site, flags] {
     return site.locate({.kind = FrameKind::kOperator, .flags = flags, .name = op.name});
   };
-  const NodeId node =
-      stream().child(parent, mix(hash_c_string(op.name) + flags, site.identity()), describe, origin);
+  const NodeId node = stream().child(parent, mix(name + flags, site.identity()), describe, origin);
   if (op.input_words > 0) [[unlikely]] {
     note_shapes(op);
   }
   return node;
 }
 
+// One call can pass through the dispatcher twice: `sum()` hands over to `sum(dim)` as its first act, and a
+// dispatch mode runs the operator that it was given. It is still one call. A scope's tag is the name that may
+// come again.
 void Tracker::begin_operator(const Operator& op) {
   scopes_.collect_mail();
   const python::Position here = position();
@@ -190,35 +202,58 @@ void Tracker::begin_operator(const Operator& op) {
       op.role == Role::kOperator || (op.role == Role::kBackwardNode && (outer.mode & kInEvaluation) != 0);
   if ((outer.mode & kInCompiler) != 0) [[unlikely]] {
     begin_traced_operator(op, here);
+  } else if (op.role == Role::kPythonHandler) [[unlikely]] {
+    continue_operator(op.token, here, scopes_.take_tag(), true);
   } else if (!is_plain) {
     begin_backward(op, here);
   } else if (here != outer.anchor) {
     begin_located_operator(op, here);
-  } else [[likely]] {
+  } else if (const uint64_t name = hash_c_string(op.name); name == scopes_.take_tag()) [[unlikely]] {
+    continue_operator(op.token, here, name, false);
+  } else {
     // Most operators are called by another, with no Python code between, and share its line and its layer.
     static constexpr Site kInherited;
-    scopes_.push_nested(op.token, prepare_operator(op, scopes_.top().node, kInherited));
+    scopes_.push_nested(op.token, prepare_operator(op, name, scopes_.top().node, kInherited), name);
   }
 }
 
+void Tracker::continue_operator(const void* token, python::Position here, uint64_t name,
+                                bool is_python_handler) {
+  Context inner = context();
+  if (here != inner.anchor) inner.site = {};
+  inner.anchor = here;
+  inner.in_python_handler = is_python_handler;
+  scopes_.push_without_event(token, scopes_.top().node, inner, name);
+}
+
 void Tracker::begin_located_operator(const Operator& op, python::Position here) {
-  follow_ranges();
-  // Without a number, it takes the nodes made just before it too: a C++ autograd function makes its node, and
-  // then runs operators with gradients off.
-  if (op.sequence_number != kNoSequenceNumber && op.role == Role::kOperator)
-    claim_autograd_nodes(op.sequence_number);
-  Place place = locate(here);
-  if (op.name[0] == 'T' && std::string_view(op.name).starts_with("Torch-Compiled Region")) [[unlikely]] {
-    place.context.mode |= kInCompiledRegion;
+  const uint64_t name = hash_c_string(op.name);
+  if (!context().in_python_handler) [[likely]] {
+    scopes_.take_tag();
+  } else if (name == scopes_.top().tag) {
+    continue_operator(op.token, here, scopes_.take_tag(), false);
+    return;
   }
-  scopes_.push(op.token, prepare_operator(op, place.parent, place.context.site), place.context);
+  follow_ranges();
+  // An outermost operator with no number takes the nodes made just before it too: a C++ autograd function
+  // makes its node, and then runs operators with gradients off.
+  if (op.sequence_number != kNoSequenceNumber && op.role == Role::kOperator) {
+    claim_autograd_nodes(op.sequence_number);
+  } else if (context().is_operator) {
+    claim_autograd_nodes();
+  }
+  Place place = locate(here);
+  place.context.is_operator = true;
+  scopes_.push(op.token, prepare_operator(op, name, place.parent, place.context.site), place.context, name);
 }
 
 void Tracker::begin_traced_operator(const Operator& op, python::Position here) {
   if ((context().mode & kInTracedOperator) != 0) return;
   Place place = locate(here);
   place.context.mode |= kInTracedOperator;
-  scopes_.push(op.token, prepare_operator({.name = kTracedOperator}, place.parent, {}), place.context);
+  scopes_.push(op.token,
+               prepare_operator({.name = kTracedOperator}, hash_c_string(kTracedOperator), place.parent, {}),
+               place.context);
 }
 
 void Tracker::begin_backward(const Operator& op, python::Position here) {
@@ -229,7 +264,7 @@ void Tracker::begin_backward(const Operator& op, python::Position here) {
   Origin origin = op.backward_pass == last_backward_pass_ ? last_evaluated_ : Origin{};
   if (op.sequence_number != kNoSequenceNumber) origin = origins_.find(op.forward_thread, op.sequence_number);
 
-  Place place{scopes_.top().node, {.anchor = here, .caller = {origin.layer}}};
+  Place place(scopes_.top().node, {.anchor = here, .caller = {origin.layer}});
   if (origin.node == 0) [[unlikely]] {
     place = locate(here);
   }
@@ -241,7 +276,10 @@ void Tracker::begin_backward(const Operator& op, python::Position here) {
   inner.mode = kInBackward | (op.role == Role::kEvaluation ? kInEvaluation : 0);
   // A checkpoint's own node recomputes, even in a pass that builds a graph.
   if (op.grad_is_enabled && std::strstr(op.name, "Checkpoint") == nullptr) inner.mode |= kGradWasOn;
-  scopes_.push(op.token, prepare_operator(op, place.parent, site, format::kBackward, origin.node), inner);
+  scopes_.push(
+      op.token,
+      prepare_operator(op, hash_c_string(op.name), place.parent, site, format::kBackward, origin.node),
+      inner);
 }
 
 void Tracker::begin_dispatched_operator(Operator op, uint64_t next_sequence_number) {
@@ -260,7 +298,7 @@ bool Tracker::begin_module(PyObject* object, const void* token) {
     module = &module_for(object);
   }
   const Wrapping wrapping = module->note.wrapping;
-  if (wrapping == Wrapping::kTransparent || context().hides(*module)) return false;
+  if (wrapping == Wrapping::kTransparent) return false;
   if (wrapping == Wrapping::kStandIn) [[unlikely]] {
     object = unwrap(object);
     module = &module_for(object);
@@ -271,6 +309,7 @@ bool Tracker::begin_module(PyObject* object, const void* token) {
   claim_autograd_nodes();
   Place place = locate(position(), object);
   Context& inner = place.context;
+  if (inner.hides(*module)) return false;
   const Layer& layer = *placement_for(*module, inner, true).layer;
   inner.caller = {layer.index, module};
   inner.running = inner.called = object;
@@ -305,7 +344,7 @@ void Tracker::begin_recomputation(const void* token, const Bookmark& bookmark) {
 }
 
 void Tracker::end(const void* token) {
-  const uint64_t now = recorder::ticks();
+  const uint64_t now = stream().now();
   scopes_.collect_mail();
   // A nested operator's nodes can wait for its outermost one, which has the same line and layer.
   if (!scopes_.top().shares_state) {
@@ -319,7 +358,7 @@ void Tracker::end(const void* token) {
 }
 
 void Tracker::end_range(recorder::Range& range) {
-  const uint64_t now = recorder::ticks();
+  const uint64_t now = stream().now();
   follow_ranges();
   claim_autograd_nodes();
   scopes_.pop(&range, now);
@@ -333,6 +372,6 @@ Bookmark Tracker::bookmark() {
   return {lineage_, {node, place.context.caller.layer}};
 }
 
-void Tracker::mark_step() { stream().note(format::Note::kStep, 0, recorder::ticks()); }
+void Tracker::mark_step() { stream().note(format::Note::kStep, 0, stream().now()); }
 
 }  // namespace opscope::torch

@@ -44,6 +44,9 @@ class Tracker {
     });
   }
 
+  // Sets up what all trackers share. Done on first use instead, a fork could catch another thread half-way.
+  static void prepare();
+
   // Checksums what this thread has recorded. Other threads do that as they exit.
   static void seal_current();
 
@@ -88,6 +91,8 @@ class Tracker {
     int32_t backward_pass = 0;
     uint8_t mode = 0;
     bool called_through_wrapper = false;
+    bool is_operator = false;
+    bool in_python_handler = false;
     bool makes_no_nodes = false;  // a backward node in a pass that builds no graph
 
     // The graphs that compiled code runs are modules, but no layers of the user's.
@@ -98,6 +103,9 @@ class Tracker {
 
   // Where a new scope goes.
   struct Place {
+    // An aggregate would be zeroed first, which shows in a profile.
+    Place(recorder::NodeId under, const Context& inherited) : parent(under), context(inherited) {}
+
     recorder::NodeId parent;
     Context context;
     python::Position site_position;  // empty if the site is inherited
@@ -125,8 +133,10 @@ class Tracker {
   const Placement& placement_for(Module& module, const Context& context, bool has_gil);
   recorder::NodeId node_for(recorder::NodeId parent, const Layer& layer, const Site& site);
   recorder::NodeId marker(recorder::NodeId parent, format::FrameFlag flag, recorder::NodeId origin = 0);
-  recorder::NodeId prepare_operator(const Operator& op, recorder::NodeId parent, const Site& site,
-                                    uint8_t flags = 0, recorder::NodeId origin = 0);
+  recorder::NodeId prepare_operator(const Operator& op, uint64_t name, recorder::NodeId parent,
+                                    const Site& site, uint8_t flags = 0, recorder::NodeId origin = 0);
+  [[gnu::noinline]] void continue_operator(const void* token, python::Position here, uint64_t name,
+                                           bool is_python_handler);
   [[gnu::noinline]] void note_shapes(const Operator& op);
   [[gnu::noinline, gnu::hot, gnu::flatten]] void begin_located_operator(const Operator& op,
                                                                         python::Position here);

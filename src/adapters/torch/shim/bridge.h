@@ -9,8 +9,9 @@ namespace opscope::torch {
 
 enum class Role : uint8_t {
   kOperator,
-  kEvaluation,    // the autograd engine's wrapper around a backward node
-  kBackwardNode,  // AddmmBackward0
+  kEvaluation,     // the autograd engine's wrapper around a backward node
+  kPythonHandler,  // hands an operator to a dispatch mode or a tensor subclass
+  kBackwardNode,   // AddmmBackward0
 };
 
 // AccumulateGrad has this in place of a number.

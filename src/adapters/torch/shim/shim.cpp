@@ -78,6 +78,10 @@ class Inputs {  // NOLINT(*-member-init): the words are written before they are 
   size_t size_ = 0;
 };
 
+[[gnu::noinline]] bool is_python_handler(std::string_view name) {
+  return name == "PythonDispatchMode" || name == "PythonSubclass";
+}
+
 bool is_evaluation(const char* name) {
   constexpr std::string_view kPrefix = "autograd::engine::evaluate_function: ";
   return name[0] == 'a' && name[1] == 'u' && std::strncmp(name, kPrefix.data(), kPrefix.size()) == 0;
@@ -112,6 +116,8 @@ std::unique_ptr<at::ObserverContext> on_begin(const at::RecordFunction& function
     op.grad_is_enabled = c10::GradMode::is_enabled();
   } else if (is_evaluation(op.name)) {
     describe_evaluation(op);
+  } else if (op.name[0] == 'P' && is_python_handler(op.name)) {
+    op.role = Role::kPythonHandler;
   }
   if constexpr (WithInputs) {
     Inputs inputs;

@@ -1,0 +1,54 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from harness import OPSCOPE, Run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment():
+    """No setting of the developer's reaches the tests, and the adapter is built before they start."""
+    for name in list(os.environ):
+        if (name.startswith("OPSCOPE_") and name != "OPSCOPE_CACHE_DIR") or name in (
+            "COLUMNS",
+            "NO_COLOR",
+            "RANK",
+        ):
+            del os.environ[name]
+    os.environ.update(OMP_NUM_THREADS="1", LC_ALL="C.UTF-8", GLOO_SOCKET_IFNAME="lo")
+    subprocess.run([sys.executable, "-c", "from opscope import _shim; _shim.build()"], check=True)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(source, name="program.py"):
+        path = tmp_path / name
+        path.write_text(textwrap.dedent(source).lstrip("\n"))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def record(tmp_path, write):
+    """Runs a program's source under `opscope run`."""
+
+    def record(source, *arguments, options=(), status=0, env=None):
+        run = Run.of([write(source), *arguments], tmp_path / "out.opscope", options=options, env=env)
+        assert run.status == status, run.stderr
+        return run
+
+    return record
+
+
+@pytest.fixture
+def opscope_cli(tmp_path):
+    def call(*words, env=None, **options):
+        environment = {**os.environ, **(env or {})}
+        options = {"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 300, **options}
+        return subprocess.run([OPSCOPE, *words], env=environment, **options)
+
+    return call

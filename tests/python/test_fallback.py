@@ -1,0 +1,66 @@
+"""With no compiler."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from harness import WORKLOADS, Run, line_of
+
+
+@pytest.fixture
+def no_compiler(tmp_path):
+    return {"CXX": "/no/such/compiler", "OPSCOPE_CACHE_DIR": str(tmp_path / "cache")}
+
+
+def test_layers_lines_and_backward_work_survive(tmp_path, no_compiler):
+    program = WORKLOADS / "shared_module.py"
+    run = Run.of([program], tmp_path / "out", env=no_compiler)
+    assert run.stdout == subprocess.run([sys.executable, program], capture_output=True, text=True).stdout
+    assert "/no/such/compiler" in run.stderr and "lacks" in run.stderr and "apt-get install g++" in run.stderr
+    found = run.calls("name,phase,module")
+    assert (
+        found["aten::addmm", "forward", "Net.towers.1.proj"],
+        found["aten::mm", "backward", "Net.towers.1.proj"],
+    ) == (6, 12)
+    assert found["aten::add_", "optimizer", ""] == 18
+    assert run.calls("name,line")["aten::threshold_backward", line_of(program, "torch.relu(")] == 9
+    assert "fallback" in run.info()["warnings"][0]
+
+
+def test_threads_are_followed(tmp_path, no_compiler):
+    run = Run.of([WORKLOADS / "thread_pool.py"], tmp_path / "out", env=no_compiler)
+    assert run.status == 0 and run.calls("name,module")["aten::erf", ""] == 12
+
+
+def test_torch_compile_still_compiles(tmp_path, no_compiler):
+    run = Run.of([WORKLOADS / "compiled_model.py"], tmp_path / "out", env=no_compiler)
+    assert run.stdout.endswith("graphs 2\n"), run.stderr
+    assert run.calls("name,module")["aten::addmm", "Net"] == 10
+
+
+def test_a_compiler_that_fails_is_tried_once_and_doctor_names_its_error(write, opscope_cli, tmp_path):
+    compiler = write(
+        f"#!/bin/sh\necho tried >> {tmp_path}/tries; echo 'x.h: error: too old'; exit 1", "old-c++"
+    )
+    compiler.chmod(0o755)
+    environment = {"CXX": str(compiler), "OPSCOPE_CACHE_DIR": str(tmp_path / "cache")}
+    write("""
+        import subprocess, sys, torch
+        torch.sin(torch.ones(1))
+        if len(sys.argv) == 1:
+            subprocess.run([sys.executable, __file__, "child"], check=True)
+    """)
+    run = Run.of(["program.py"], tmp_path / "out", env=environment)
+    assert run.calls()["aten::sin"] == 2 and run.stderr.count("too old") == 1
+    assert (tmp_path / "tries").read_text() == "tried\n"
+    checks = {
+        row["check"]: row
+        for row in json.loads(opscope_cli("doctor", "--format", "json", env=environment).stdout)["rows"]
+    }
+    assert (
+        checks["adapter"]["status"] == "failed"
+        and "too old" in checks["adapter"]["detail"]
+        and checks["adapter"]["fix"]
+    )
