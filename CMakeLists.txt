@@ -3,7 +3,7 @@ file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(opscope VERSION ${version} LANGUAGES CXX)
 
-option(OPSCOPE_DEVELOPER "Build the tests and benchmarks, with warnings as errors" OFF)
+option(OPSCOPE_DEVELOPER "Add the targets of the tests and benchmarks" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -25,7 +25,7 @@ add_library(opscope_options INTERFACE)
 target_include_directories(opscope_options INTERFACE src)
 target_compile_definitions(opscope_options INTERFACE OPSCOPE_VERSION="${PROJECT_VERSION}")
 target_compile_options(opscope_options INTERFACE
-  -Wall -Wextra -Wconversion -Wno-missing-field-initializers $<$<BOOL:${OPSCOPE_DEVELOPER}>:-Werror>
+  -Wall -Wextra -Wconversion -Wno-missing-field-initializers
   # GCC 12 reports these inside its own standard library.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
 

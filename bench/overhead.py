@@ -67,12 +67,19 @@ def per_operator(title: str, work: models.Work, rounds: int) -> None:
 
 
 def run(scale: float) -> None:
-    per_operator("Llama decode", models.llama_decode(tokens=4), max(int(300 * scale), 5))
-    per_operator("Small training loop", models.small_training(steps=10), max(int(300 * scale), 5))
+    per_operator("Llama decode", models.llama_decode(tokens=4), max(int(100 * scale), 5))
+    per_operator("Small training loop", models.small_training(steps=10), max(int(100 * scale), 5))
 
 
 def run_gpt2(scale: float) -> None:
-    timings = Timings(models.gpt2_training(), max(int(20 * scale), 3), [NONE, FLOOR, OPSCOPE, BARE, FULL])
+    work = models.gpt2_training()
+    Timings(work, max(int(4 * scale), 2), [NONE, FLOOR, OPSCOPE, BARE, FULL]).show(
+        "GPT-2 small training step"
+    )
+    # The effect is below the noise of one step, so most of the time goes to the pair that the target is about.
+    timings = Timings(work, max(int(30 * scale), 3), [NONE, OPSCOPE])
     timings.show("GPT-2 small training step")
+    allowance_ns = statistics.median(timings.times[NONE]) / 100 / timings.operators
+    report.line("1% of the step", f"{allowance_ns:.0f} ns an operator")
     slowdown = timings.slowdown(OPSCOPE)
     report.target("slowdown", f"{slowdown:+.2%}", "under 1%", slowdown.value < 0.01)

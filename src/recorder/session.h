@@ -44,12 +44,12 @@ void seal_definitions();
 class SessionEnded : public std::exception {};
 
 // These throw SessionEnded, or std::runtime_error if the file cannot grow.
-format::StreamId new_stream(SessionId session);
-void open_next_chunk(SessionId session, ChunkWriter& writer, uint64_t spans_before, uint64_t base_ticks);
-format::StringId define_string(SessionId session, std::string_view text);
-format::NodeId define_node(SessionId session, format::NodeId parent, const format::Frame& frame,
+format::StreamId new_stream(SessionId id);
+void open_next_chunk(SessionId id, ChunkWriter& writer, uint64_t spans_before, uint64_t base_ticks);
+format::StringId define_string(SessionId id, std::string_view text);
+format::NodeId define_node(SessionId id, format::NodeId parent, const format::Frame& frame,
                            format::NodeId origin);
-void define_remote_end(SessionId session, const format::RemoteEnd& end);
+void define_remote_end(SessionId id, const format::RemoteEnd& end);
 
 // Runs `work` so that no failure of the recorder reaches the program. It leaves foreign exceptions alone:
 // catching the one that cancels a thread would abort the process.

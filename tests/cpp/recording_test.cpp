@@ -144,8 +144,8 @@ TEST_F(RecordingTest, AChangedByteNeverGivesAWrongResultInSilence) {
   const std::string whole = record_nested_calls();
   const Counts calls = column_by(folder, "path");
   const int64_t total_ns = column_by(folder, "path", 2).at("outer");
-  std::mt19937 random(
-      1);  // NOLINT(*-msc32-c,*-msc51-cpp,bugprone-random-generator-seed): a test should repeat
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a test should repeat
+  std::mt19937 random(1);
   for (int attempt = 0; attempt < 1500; ++attempt) {
     // Half of them go where the headers are.
     const size_t anywhere = random() % whole.size();

@@ -26,6 +26,7 @@ class SpanStackTest : public testing::Test {
   std::vector<std::pair<int64_t, int64_t>> times() {
     batch.flush();
     std::vector<std::pair<int64_t, int64_t>> found;
+    found.reserve(fold.spans.size());
     for (const Span& span : fold.spans) found.emplace_back(span.total_ns, span.self_ns);
     return found;
   }

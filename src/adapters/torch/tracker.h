@@ -57,7 +57,7 @@ class Tracker {
   // For the fallback mode, which sees an operator only once autograd has numbered it.
   void begin_dispatched_operator(Operator op, uint64_t next_sequence_number);
   // Returns whether it began a scope. Needs the GIL.
-  [[gnu::noinline, gnu::hot, gnu::flatten]] bool begin_module(PyObject* module, const void* token);
+  [[gnu::noinline, gnu::hot, gnu::flatten]] bool begin_module(PyObject* object, const void* token);
   // Whether `module` is the innermost module that has an event.
   bool is_calling(const PyObject* module) const { return context().called == module; }
   void begin_range(const std::shared_ptr<recorder::Range>& range, bool detached);
