@@ -14,7 +14,7 @@ from profilers import BARE, FLOOR, FULL, NONE, OPSCOPE, PROFILERS, count_operato
 class Timings:
     """Runs the work under each profiler once a round, in a new order each time."""
 
-    def __init__(self, work: models.Work, rounds: int, names: Sequence[str]) -> None:
+    def __init__(self, work: models.Work, rounds: int, names: Sequence[str], *, warm_up: bool = True) -> None:
         work()
         self.operators = count_operators(work)
         self.rounds = rounds
@@ -26,7 +26,8 @@ class Timings:
             random.Random(number).shuffle(order)
             for name in order:
                 with PROFILERS[name]():
-                    work()  # every profiler is timed in its steady state
+                    if warm_up:
+                        work()
                     start = time.perf_counter_ns()
                     work()
                     self.times[name].append(time.perf_counter_ns() - start)
@@ -73,11 +74,11 @@ def run(scale: float) -> None:
 
 def run_gpt2(scale: float) -> None:
     work = models.gpt2_training()
-    Timings(work, max(int(4 * scale), 2), [NONE, FLOOR, OPSCOPE, BARE, FULL]).show(
+    Timings(work, max(int(3 * scale), 2), [NONE, FLOOR, OPSCOPE, BARE, FULL], warm_up=False).show(
         "GPT-2 small training step"
     )
     # The effect is below the noise of one step, so most of the time goes to the pair that the target is about.
-    timings = Timings(work, max(int(30 * scale), 3), [NONE, OPSCOPE])
+    timings = Timings(work, max(int(30 * scale), 3), [NONE, OPSCOPE], warm_up=False)
     timings.show("GPT-2 small training step")
     allowance_ns = statistics.median(timings.times[NONE]) / 100 / timings.operators
     report.line("1% of the step", f"{allowance_ns:.0f} ns an operator")

@@ -25,17 +25,21 @@ enum class Note : uint8_t {
   kStep = 6,
 };
 
-// A word is 2, 3, 4 or 8 bytes long, as its low two bits say. That needs no branch, where a varint's would
-// be mispredicted on most time deltas.
+// A word is 2, 3, 4 or 8 bytes long, as its low two bits say. The usual two need no branch, where a varint's
+// would be mispredicted on most time deltas.
 inline constexpr std::array<uint8_t, 4> kWordBytes = {2, 3, 4, 8};
 
 inline uint8_t* put_word(uint8_t* at, uint64_t value) {
-  const unsigned size_class = static_cast<unsigned>(value >= (1U << 14)) +
-                              static_cast<unsigned>(value >= (1U << 22)) +
-                              static_cast<unsigned>(value >= (1U << 30));
+  if (value < (1U << 22)) [[likely]] {
+    const auto is_three_bytes = static_cast<uint32_t>(value >= (1U << 14));
+    const auto word = static_cast<uint32_t>(value << 2) | is_three_bytes;
+    std::memcpy(at, &word, sizeof word);
+    return at + 2 + is_three_bytes;
+  }
+  const unsigned size_class = value < (1U << 30) ? 2 : 3;
   const uint64_t word = (value << 2) | size_class;
   std::memcpy(at, &word, sizeof word);
-  return at + (size_class == 3 ? kWordBytes[3] : size_class + 2);  // a table would be one more cache miss
+  return at + kWordBytes[size_class];
 }
 
 inline uint64_t take_word(const uint8_t*& at) {

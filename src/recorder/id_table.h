@@ -15,9 +15,17 @@ class IdTable {
   IdTable() { clear(); }
 
   uint32_t find(uint64_t key) {
-    const uint32_t expected = entries_[last_].successor;
+    const uint32_t id = find_expected(key);
+    return id != kMissing ? id : search(key);
+  }
+
+  // Finds `key` only if it is the one that came next last time, or is in its first slot.
+  uint32_t find_expected(uint64_t key) {
+    uint32_t expected = entries_[last_].successor;
     if (entries_[expected].key != key) [[unlikely]] {
-      return search(key);
+      expected = slots_[key & (slots_.size() - 1)];
+      if (entries_[expected].key != key) return kMissing;
+      entries_[last_].successor = expected;
     }
     last_ = expected;
     __builtin_prefetch(reinterpret_cast<const char*>(&entries_[expected]) + kCacheLineBytes);

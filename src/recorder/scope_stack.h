@@ -73,6 +73,26 @@ class ScopeStack {
     stream_.begin(node);
   }
 
+  // As push_nested and pop, in the usual case. These call nothing, and return false if they did nothing.
+  bool try_push_nested(const void* token, uint64_t identity, uint64_t tag) {
+    if (scopes_.size() == scopes_.capacity() || has_mail() || !stream_.is_ready()) return false;
+    const NodeId node = stream_.expected_child(top().node, identity);
+    if (node == IdTable::kMissing) return false;
+    scopes_.back().tag = 0;
+    if (scopes_.size() == scopes_.capacity()) __builtin_unreachable();
+    scopes_.push_back({token, stream_.next_span(), node, true, nullptr, tag});
+    stream_.quick_begin(node);
+    return true;
+  }
+
+  bool try_pop_nested(const void* token) {
+    if (top().token != token || !top().shares_state || top().span == 0 || has_mail() || !stream_.is_ready())
+      return false;
+    scopes_.pop_back();
+    stream_.quick_end();
+    return true;
+  }
+
   void push_without_event(const void* token, NodeId node, const State& state, uint64_t tag = 0) {
     append(states_, state);
     append(scopes_, {token, 0, node, false, nullptr, tag});
@@ -108,7 +128,7 @@ class ScopeStack {
 
   // Catches up with ranges that other threads have ended.
   void collect_mail() {
-    if (has_ranges_ && mail_->load(std::memory_order_relaxed)) [[unlikely]] {
+    if (has_mail()) [[unlikely]] {
       end_remotely_ended();
     }
   }
@@ -144,6 +164,8 @@ class ScopeStack {
   [[gnu::noinline, gnu::cold]] static void grow(std::vector<Item>& items) {
     items.reserve((items.size() * 2) + 16);
   }
+
+  bool has_mail() const { return has_ranges_ && mail_->load(std::memory_order_relaxed); }
 
   SpanId drop_top() {
     const SpanId span = top().span;

@@ -34,13 +34,22 @@ class ThreadStream {
   // called only on first sight.
   template <class Describe>
   NodeId child(NodeId parent, uint64_t identity, const Describe& describe, NodeId origin = 0) {
-    const uint64_t key = mix(identity, (uint64_t{origin} << 32) | parent);
+    const uint64_t key = key_of(parent, identity, origin);
     const NodeId node = known_.find(key);
     if (node != IdTable::kMissing) [[likely]] {
       return node;
     }
     return define(key, parent, describe, origin);
   }
+
+  // The quick way, which calls nothing and cannot throw: where `is_ready()`, there is room for one
+  // `quick_` record. `expected_child` gives kMissing unless the path is the one that was predicted.
+  bool is_ready() const { return uses_counter_ && writer_.room() >= 2 * format::kEventSlackBytes; }
+  NodeId expected_child(NodeId parent, uint64_t identity) {
+    return known_.find_expected(key_of(parent, identity, 0));
+  }
+  void quick_begin(NodeId node) { writer_.commit(put_begin(node, ticks(true))); }
+  void quick_end() { writer_.commit(format::put_end(writer_.cursor(), advance_to(ticks(true)))); }
 
   // Attaches shapes to the next span.
   template <class Describe>
@@ -55,10 +64,7 @@ class ThreadStream {
   uint64_t now() const { return ticks(uses_counter_); }
   SpanId next_span() const { return spans_ + 1; }
 
-  void begin(NodeId node) {
-    ++spans_;
-    commit(format::put_begin(writer_.cursor(), advance_to(now()), node, std::exchange(last_node_, node)));
-  }
+  void begin(NodeId node) { commit(put_begin(node, now())); }
 
   void end(uint64_t at) { commit(format::put_end(writer_.cursor(), advance_to(at))); }
 
@@ -72,6 +78,15 @@ class ThreadStream {
   void seal() { writer_.seal(); }
 
  private:
+  static uint64_t key_of(NodeId parent, uint64_t identity, NodeId origin) {
+    return mix(identity, (uint64_t{origin} << 32) | parent);
+  }
+
+  uint8_t* put_begin(NodeId node, uint64_t at) {
+    ++spans_;
+    return format::put_begin(writer_.cursor(), advance_to(at), node, std::exchange(last_node_, node));
+  }
+
   uint64_t advance_to(uint64_t at) {
     const uint64_t elapsed = at > last_ticks_ ? at - last_ticks_ : 0;
     last_ticks_ += elapsed;

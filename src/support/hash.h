@@ -51,8 +51,8 @@ inline uint64_t hash_text(std::string_view text) {
   return mix(mix(words[0], words[1]), mix(words[2], words[3]));
 }
 
-// For a name whose length is not known. Most are short, and then this takes no call and no loop.
-[[gnu::no_sanitize_address]] inline uint64_t hash_c_string(const char* text) {
+// The same hash with no call and no loop, for most short names; 0 for the others.
+[[gnu::no_sanitize_address]] inline uint64_t try_hash_c_string([[maybe_unused]] const char* text) {
 #ifdef __SSE2__
   constexpr uintptr_t kPageBytes = 4096;
   // Reading past the end is harmless as long as it stays in the page.
@@ -75,7 +75,12 @@ inline uint64_t hash_text(std::string_view text) {
     }
   }
 #endif
-  return hash_c_string_portably(text);
+  return 0;
+}
+
+inline uint64_t hash_c_string(const char* text) {
+  const uint64_t hash = try_hash_c_string(text);
+  return hash != 0 ? hash : hash_c_string_portably(text);
 }
 
 }  // namespace opscope

@@ -31,6 +31,16 @@ def test_each_operator_has_the_line_that_called_it():
     assert lines["aten::addmm", third] == lines["aten::mm", third] / 2 == 1
 
 
+def test_lines_in_a_constructor_that_the_interpreter_has_specialised():
+    class Holder:
+        def __init__(self):
+            self.value, self.line = torch.sin(X), here()
+
+    with opscope.profile() as profile:
+        lines = {Holder().line for _ in range(20)}
+    assert calls(profile, "line") == {lines.pop(): 20}
+
+
 def test_generated_code_at_a_reused_address_has_its_own_lines():
     with opscope.profile() as profile:
         for number in range(40):

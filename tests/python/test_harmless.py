@@ -48,6 +48,24 @@ def test_models_and_tensors_are_freed_at_once():
         gc.enable()
 
 
+def test_looking_for_a_root_neither_lists_nor_writes_to_the_heap(record):
+    run = record("""
+        import gc, os, torch
+        def private_kb():
+            with open("/proc/self/smaps_rollup") as memory:
+                return next(int(line.split()[1]) for line in memory if line.startswith("Private_Dirty"))
+        gc.disable()
+        dataset, x = [[n] for n in range(1_000_000)], torch.ones(1)
+        if os.fork() == 0:
+            before = private_kb()
+            torch.nn.Tanh()(x)
+            print(private_kb() - before, flush=True)
+            os._exit(0)
+        os.wait()
+    """)
+    assert int(run.stdout) < 20_000  # copying the data set would take 60,000
+
+
 def test_a_traceback_has_no_frame_of_opscopes():
     with opscope.profile(), pytest.raises(RuntimeError) as caught:
         nn.Sequential(nn.Linear(3, 3))(X)

@@ -1,6 +1,7 @@
 """The name that a module gets, however it is reached."""
 
 import copy
+import gc
 import warnings
 
 import pytest
@@ -67,6 +68,15 @@ def test_a_layer_keeps_its_full_name_however_it_is_entered(enter):
     assert found["aten::relu", "Net.blocks.1"] == found["ReluBackward0", "Net.blocks.1"] == 1
     assert found["aten::addmm", "Net.blocks.1.fc"] == found["AddmmBackward0", "Net.blocks.1.fc"] == 1
     assert calls(profile, "path", match="*Net/blocks.1/fc/aten::linear/aten::addmm").total() == 1
+
+
+def test_the_root_is_found_in_a_frozen_heap():
+    net = Net()
+    gc.freeze()
+    try:
+        assert places(lambda: net.head(X)) == {"Net.head": 1}
+    finally:
+        gc.unfreeze()
 
 
 def test_a_leaf_entered_through_forward():

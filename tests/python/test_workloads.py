@@ -101,6 +101,7 @@ def test_compiled_model(profile, backend):
     assert named(work, "CompiledFunctionBackward") == {("backward", "Net"): 5}
     assert named(work, "aten::addmm") == {("forward", "Net"): 10}
     assert named(work, "aten::mm") == {("backward", "Net"): 15}
+    assert {key[1] for key in work} == {"forward", "backward", "compile"}
     regions = [count for key, count in work.items() if key[0].startswith("Torch-Compiled Region")]
     assert sorted(regions) == [2, 3]
     kernels = {key: count for key, count in work.items() if key[0].startswith("cpp_fused")}

@@ -13,10 +13,21 @@
 namespace opscope::python {
 namespace {
 
-// Frames that the interpreter pushes for its own bookkeeping have no code of the program's.
+#if PY_VERSION_HEX >= 0x030E0000
+PyObject* object_of(_PyStackRef reference) {
+  return reinterpret_cast<PyObject*>(reference.bits & ~uintptr_t{3});
+}
+#else
+PyObject* object_of(PyObject* object) { return object; }
+#endif
+
+// Frames that the interpreter pushes for its own bookkeeping have no code of the program's. From 3.13 one
+// lies under each inlined `__init__`; it has no function, and its code object is read-only.
 bool is_shim([[maybe_unused]] const Frame* frame) {
 #if PY_VERSION_HEX >= 0x030E0000
-  return frame->owner >= FRAME_OWNED_BY_INTERPRETER;
+  return frame->owner >= FRAME_OWNED_BY_INTERPRETER || object_of(frame->f_funcobj) == Py_None;
+#elif PY_VERSION_HEX >= 0x030D0000
+  return frame->owner == FRAME_OWNED_BY_CSTACK || frame->f_funcobj == Py_None;
 #elif PY_VERSION_HEX >= 0x030C0000
   return frame->owner == FRAME_OWNED_BY_CSTACK;
 #else
@@ -33,14 +44,6 @@ Position position_of(const Frame* frame) {
   return {frame, frame->prev_instr};
 #endif
 }
-
-#if PY_VERSION_HEX >= 0x030E0000
-PyObject* object_of(_PyStackRef reference) {
-  return reinterpret_cast<PyObject*>(reference.bits & ~uintptr_t{3});
-}
-#else
-PyObject* object_of(PyObject* object) { return object; }
-#endif
 
 const void* if_entered(const PyContext* context) {
   return context != nullptr && context->ctx_entered != 0 ? context : nullptr;

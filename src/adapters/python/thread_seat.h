@@ -15,14 +15,22 @@ namespace opscope::python {
 class alignas(32) ThreadSeat {
  public:
   static ThreadSeat& current() {
+    ThreadSeat* seat = current_at_hand();
+    return seat != nullptr ? *seat : take_seat();
+  }
+
+  // Null if finding the seat would take a call.
+  static ThreadSeat* current_at_hand() {
     void* thread = __builtin_thread_pointer();
     ThreadSeat& seat = seat_for(thread);
-    return seat.thread_.load(std::memory_order_relaxed) == thread ? seat : take_seat();
+    return seat.thread_.load(std::memory_order_relaxed) == thread ? &seat : nullptr;
   }
+
+  const PyThreadState* python_at_hand() const { return python_.load(std::memory_order_relaxed); }
 
   // Null on a thread that Python does not know.
   const PyThreadState* python() const {
-    const PyThreadState* known = python_.load(std::memory_order_relaxed);
+    const PyThreadState* known = python_at_hand();
     return known != nullptr ? known : PyGILState_GetThisThreadState();
   }
 

@@ -9,12 +9,20 @@
 namespace opscope::torch {
 namespace {
 
-[[gnu::hot, gnu::flatten]] void begin_operator(const Operator& op) {
+[[gnu::noinline, gnu::hot, gnu::flatten]] void begin_any_operator(const Operator& op) {
   Tracker::with_current([&op](Tracker& tracker) { tracker.begin_operator(op); });
 }
 
 [[gnu::noinline, gnu::hot, gnu::flatten]] void end_scope(const void* token) {
   Tracker::with_current([token](Tracker& tracker) { tracker.end(token); });
+}
+
+[[gnu::hot, gnu::flatten]] void begin_operator(const Operator& op) {
+  if (!Tracker::try_begin_nested(op)) begin_any_operator(op);
+}
+
+[[gnu::hot, gnu::flatten]] void end_operator(const void* token) {
+  if (!Tracker::try_end_nested(token)) end_scope(token);
 }
 
 // Runs the call inside a scope, if `begin` opens one.
@@ -63,7 +71,7 @@ python::Reference attribute(PyObject* object, const char* name) {
 const Listener& listener() {
   static constexpr Listener kListener{
       .begin_operator = begin_operator,
-      .end_operator = end_scope,
+      .end_operator = end_operator,
       .begin_range = [](const char* name, bool is_async) -> void* {
         return new RangeHandle(name, 0, is_async);
       },

@@ -8,6 +8,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "adapters/python/heap.h"
+
 namespace opscope::torch {
 namespace {
 
@@ -179,16 +181,9 @@ bool route_leads(PyObject* from, const Route& route, PyObject* to) {
 }
 
 PyObject* search_heap_for_root(PyObject* module) {
-  static PyObject* const collector = PyImport_ImportModule("gc");
-  const Reference everything(collector == nullptr ? nullptr
-                                                  : PyObject_CallMethod(collector, "get_objects", nullptr));
-  if (!everything || !PyList_Check(everything.get())) {
-    PyErr_Clear();
-    return module;
-  }
   std::unordered_multimap<PyObject*, PyObject*> parents;
-  for (PyObject* object : items_of(everything.get())) {
-    if (!is_module(object) || unwrap(object) != object) continue;
+  for (PyObject* object : python::find_objects(is_module)) {
+    if (Py_REFCNT(object) == 0 || unwrap(object) != object) continue;
     for_each_child(object, [&](PyObject*, PyObject* child) { parents.emplace(child, object); });
   }
   // Several models can share a module. The largest is most likely the whole, and the others views of it.

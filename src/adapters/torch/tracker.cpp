@@ -124,7 +124,9 @@ void Tracker::enter_methods(Place& place, const StackSurvey& survey, const PyObj
 
 // Python code that turns gradients back on during a backward node is running forward work again.
 bool Tracker::enter_recomputation(Place& place) {
-  if ((place.context.mode & kGradWasOn) != 0 || shim() == nullptr || !shim()->grad_is_enabled()) return false;
+  if ((place.context.mode & (kGradWasOn | kInCompiler)) != 0 || shim() == nullptr ||
+      !shim()->grad_is_enabled())
+    return false;
   place.parent = marker(place.parent, format::kRecompute, place.context.origin.node);
   place.context.mode &= ~kInBackward;
   return true;
@@ -181,10 +183,11 @@ void Tracker::note_shapes(const Operator& op) {
 // hash.
 NodeId Tracker::prepare_operator(const Operator& op, uint64_t name, NodeId parent, const Site& site,
                                  uint8_t flags, NodeId origin) {
+  const uint64_t identity = site.code == nullptr ? name + flags : mix(name + flags, site.identity());
   const auto describe = [&op, &site, flags] {
     return site.locate({.kind = FrameKind::kOperator, .flags = flags, .name = op.name});
   };
-  const NodeId node = stream().child(parent, mix(name + flags, site.identity()), describe, origin);
+  const NodeId node = stream().child(parent, identity, describe, origin);
   if (op.input_words > 0) [[unlikely]] {
     note_shapes(op);
   }
@@ -215,6 +218,30 @@ void Tracker::begin_operator(const Operator& op) {
     static constexpr Site kInherited;
     scopes_.push_nested(op.token, prepare_operator(op, name, scopes_.top().node, kInherited), name);
   }
+}
+
+Tracker* Tracker::current_at_hand() {
+  const python::ThreadSeat* seat = python::ThreadSeat::current_at_hand();
+  auto* tracker = seat == nullptr ? nullptr : static_cast<Tracker*>(seat->occupant);
+  return tracker != nullptr && tracker->stream().session() == recorder::active_session() ? tracker : nullptr;
+}
+
+bool Tracker::try_begin_nested(const Operator& op) {
+  Tracker* tracker = current_at_hand();
+  if (tracker == nullptr || op.role != Role::kOperator || op.input_words > 0) return false;
+  const PyThreadState* thread = tracker->seat_.python_at_hand();
+  const Context& outer = tracker->context();
+  if (thread == nullptr || python::current_position(thread) != outer.anchor ||
+      (outer.mode & kInCompiler) != 0)
+    return false;
+  const uint64_t name = try_hash_c_string(op.name);
+  return name != 0 && name != tracker->scopes_.top().tag &&
+         tracker->scopes_.try_push_nested(op.token, name, name);
+}
+
+bool Tracker::try_end_nested(const void* token) {
+  Tracker* tracker = current_at_hand();
+  return tracker != nullptr && tracker->scopes_.try_pop_nested(token);
 }
 
 void Tracker::continue_operator(const void* token, python::Position here, uint64_t name,

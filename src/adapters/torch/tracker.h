@@ -44,6 +44,11 @@ class Tracker {
     });
   }
 
+  // The commonest events, an operator inside another beginning and ending as it did last time, with no call
+  // and no stack frame. They return false, having done nothing, in any other case.
+  static bool try_begin_nested(const Operator& op);
+  static bool try_end_nested(const void* token);
+
   // Sets up what all trackers share. Done on first use instead, a fork could catch another thread half-way.
   static void prepare();
 
@@ -113,6 +118,7 @@ class Tracker {
 
   Tracker(recorder::SessionId session, python::ThreadSeat& seat);
   static Tracker* current() { return static_cast<Tracker*>(python::ThreadSeat::current().occupant); }
+  static Tracker* current_at_hand();
   [[gnu::noinline, gnu::cold]] static Tracker& join(recorder::SessionId session);
 
   recorder::ThreadStream& stream() { return scopes_.stream(); }
