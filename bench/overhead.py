@@ -83,4 +83,7 @@ def run_gpt2(scale: float) -> None:
     allowance_ns = statistics.median(timings.times[NONE]) / 100 / timings.operators
     report.line("1% of the step", f"{allowance_ns:.0f} ns an operator")
     slowdown = timings.slowdown(OPSCOPE)
-    report.target("slowdown", f"{slowdown:+.2%}", "under 1%", slowdown.value < 0.01)
+    if slowdown.low < 0.01 <= slowdown.high:
+        report.line("slowdown", f"{slowdown:+.2%}, too noisy to judge against 1%; see the part `sampling`")
+    else:
+        report.target("slowdown", f"{slowdown:+.2%}", "under 1%", slowdown.high < 0.01)

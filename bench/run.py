@@ -10,10 +10,12 @@ import footprint
 import instructions
 import overhead
 import reading
+import sampling
 
 PARTS = {
     "overhead": overhead.run,
     "gpt2": overhead.run_gpt2,
+    "sampling": sampling.run,
     "footprint": footprint.run,
     "reading": reading.run,
     "instructions": instructions.run,
