@@ -77,7 +77,7 @@ def run_gpt2(scale: float) -> None:
     Timings(work, max(int(3 * scale), 2), [NONE, FLOOR, OPSCOPE, BARE, FULL], warm_up=False).show(
         "GPT-2 small training step"
     )
-    # The effect is below the noise of one step, so most of the time goes to the pair that the target is about.
+    # The effect is below the noise of one step, so most rounds go to the pair that the target is about.
     timings = Timings(work, max(int(30 * scale), 3), [NONE, OPSCOPE], warm_up=False)
     timings.show("GPT-2 small training step")
     allowance_ns = statistics.median(timings.times[NONE]) / 100 / timings.operators

@@ -8,9 +8,8 @@ import tempfile
 import time
 
 import models
-import report
-
 import opscope
+import report
 
 # opscope, its adapter, and what torch runs only when there is a callback.
 PROFILING_CODE = re.compile(r"_capture\.|torch-\d.*\.so|RecordFunction|StepCallbacks|WithDispatchKeySlowPath")
