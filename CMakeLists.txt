@@ -36,22 +36,17 @@ function(opscope_sources variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
-opscope_sources(sources format/*)
-add_library(opscope_format STATIC ${sources})
-target_link_libraries(opscope_format PUBLIC opscope_options)
+include(cmake/capture.cmake)
 
-# This goes into the user's process, and links no third-party library.
-opscope_sources(sources recorder/*)
-add_library(opscope_recorder STATIC ${sources})
-target_link_libraries(opscope_recorder PUBLIC opscope_format Threads::Threads)
-
-opscope_sources(sources support/* model/* importers/* importers/*/* analysis/* views/*)
+opscope_sources(sources support/* model/* importers/* importers/*/* analysis/* metrics/* views/*)
 add_library(opscope_analysis STATIC ${sources})
 # Times from a damaged file can be anything, and their sums must not be undefined behaviour.
 target_compile_options(opscope_analysis PRIVATE -fwrapv)
 target_link_libraries(opscope_analysis
   PUBLIC opscope_format fmt::fmt robin_map
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::utf8proc)
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::utf8proc PkgConfig::simdjson PkgConfig::zlib PkgConfig::zstd
+          PkgConfig::sqlite PkgConfig::yaml)
+include(cmake/metrics.cmake)
 
 opscope_sources(sources cli/*)
 add_executable(opscope ${sources})
@@ -62,17 +57,11 @@ target_compile_definitions(opscope PRIVATE OPSCOPE_PYTHON_VERSION="${Python_VERS
 nanobind_add_module(_core NB_DOMAIN opscope NB_SUPPRESS_WARNINGS src/bindings/core.cpp)
 target_link_libraries(_core PRIVATE opscope_analysis)
 
-opscope_sources(sources adapters/python/* adapters/torch/* bindings/capture)
-nanobind_add_module(_capture NB_DOMAIN opscope NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP LTO ${sources})
-target_compile_options(_capture PRIVATE -fno-plt)
-target_link_libraries(_capture PRIVATE opscope_recorder ${CMAKE_DL_LIBS})
-
 if(NOT SKBUILD_SCRIPTS_DIR)
   set(SKBUILD_SCRIPTS_DIR bin)
 endif()
 install(TARGETS opscope DESTINATION ${SKBUILD_SCRIPTS_DIR})
-install(TARGETS _core _capture DESTINATION opscope)
-install(DIRECTORY src/adapters/torch/shim/ DESTINATION opscope/_shim_source)
+install(TARGETS _core DESTINATION opscope)
 
 if(OPSCOPE_DEVELOPER)
   enable_testing()

@@ -28,6 +28,7 @@ class Info(TypedDict):
     phase_ns: dict[str, int]
     device_ns: int
     unattributed_device_ns: dict[str, int]
+    memory_events: int
     skipped: dict[str, int]
     has_shapes: bool
     cut_short: bool
@@ -73,7 +74,7 @@ class Table:
 
 
 class Profile:
-    """One or more recordings. Each question reads their events anew, so memory stays small."""
+    """Recordings, or other tools' traces. Each question reads a recording anew, so memory stays small."""
 
     def __init__(self, *inputs: StrPath) -> None:
         if not inputs:
@@ -94,10 +95,13 @@ class Profile:
         match: str | None = None,
         sort: str | None = None,
         limit: int | None = 20,
+        kernel_verbose: int | None = None,
+        memory: bool = False,
     ) -> Table:
         """Groups events, as `opscope top` does. Keys and kinds are lists, or strings with commas."""
         limit = _whole("limit", limit)
-        return Table(self._profile.top(_words(by), _words(kind or ()), match or "", sort or "", limit))
+        keys, kinds = _words(by), _words(kind or ())
+        return Table(self._profile.top(keys, kinds, match or "", sort or "", limit, kernel_verbose, memory))
 
     def tree(
         self,
@@ -107,9 +111,14 @@ class Profile:
         fold: bool = False,
         ops: bool = False,
         by_time: bool = False,
+        ranges: bool = False,
     ) -> Table:
         """The layers, forward beside backward, as `opscope tree` gives them. `threshold` is a percentage."""
-        return Table(self._profile.tree(_whole("depth", depth), threshold, fold, ops, by_time))
+        return Table(self._profile.tree(_whole("depth", depth), threshold, fold, ops, by_time, ranges))
+
+    def gpu(self, *, gaps: bool = False) -> Table:
+        """How busy each device was and why it was idle, as `opscope gpu` gives it."""
+        return Table(self._profile.gpu(gaps))
 
     def info(self) -> Info:
         return cast(Info, json.loads(self._profile.info_json()))
@@ -120,7 +129,7 @@ class Profile:
 
 
 def load(*inputs: StrPath) -> Profile:
-    """Opens recordings. Raises `opscope.Error` for one that cannot be read."""
+    """Opens recordings and traces. Raises `opscope.Error` for one that cannot be read."""
     return Profile(*inputs)
 
 

@@ -14,6 +14,7 @@ Info info(const PathTotals& totals) {
               .threads = report.threads,
               .duration_ns = report.last_ns > report.first_ns ? report.last_ns - report.first_ns : 0,
               .overhead_ns = report.overhead_ns,
+              .memory_events = totals.memory_events,
               .cut_short = report.cut_short,
               .warnings = report.warnings()};
   std::set<std::string_view> formats;
@@ -26,6 +27,9 @@ Info info(const PathTotals& totals) {
   for (model::PathId id = 1; id < paths.size(); ++id) {
     result.counts[static_cast<size_t>(paths[id].kind)] += totals.by_path[id].calls;
     result.phase_ns[static_cast<size_t>(paths[id].phase)] += totals.by_path[id].self_ns;
+    result.device_ns += totals.by_path[id].device_ns;
+    if (paths[id].reason != model::Reason::kNone)
+      result.unattributed_ns[static_cast<size_t>(paths[id].reason)] += totals.by_path[id].device_ns;
   }
   for (const auto& [reason, skipped] : report.skipped) result.skipped[reason] = skipped.count;
   for (const model::PathId path : report.running_at_end) result.running_at_end.push_back(paths.text(path));

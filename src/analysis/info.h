@@ -21,6 +21,9 @@ struct Info {
   int64_t overhead_ns = 0;
   std::array<int64_t, model::kKindNames.size()> counts{};
   PhaseTimes phase_ns{};
+  int64_t device_ns = 0;
+  UnattributedTimes unattributed_ns{};
+  int64_t memory_events = 0;
   bool has_shapes = false;
   bool cut_short = false;
   std::map<std::string, uint64_t> skipped;

@@ -5,16 +5,33 @@
 
 #include <clocale>
 
+#include "analysis/kernel_names.h"
 #include "support/hash.h"
 
 namespace opscope::analysis {
 
-PathKeys::PathKeys(const model::Paths& paths) : paths_(paths), first_with_same_text_(paths.size()) {
+PathKeys::PathKeys(const model::Paths& paths, int kernel_level)
+    : paths_(paths), first_with_same_text_(paths.size()) {
   tsl::robin_map<uint64_t, model::PathId, SpreadBits> firsts;
   for (model::PathId id = 1; id < paths.size(); ++id) {
-    const uint64_t text = (uint64_t{first_with_same_text_[paths[id].parent]} << 32) | paths[id].label;
+    const model::Path& path = paths[id];
+    const bool is_kernel = path.kind == model::Kind::kKernel;
+    if (is_kernel && kernel_level != kFullKernelNames && !short_name_of_.contains(path.name))
+      short_name_of_[path.name] = short_names_.intern(kernel_name(paths.strings()[path.name], kernel_level));
+    const uint64_t text =
+        (uint64_t{first_with_same_text_[path.parent]} << 32) | (is_kernel ? name_of(path) : path.label);
     first_with_same_text_[id] = firsts.emplace(text, id).first->second;
   }
+}
+
+uint32_t PathKeys::name_of(const model::Path& path) const {
+  if (path.kind != model::Kind::kKernel || short_name_of_.empty()) return path.name;
+  return paths_.strings().size() + short_name_of_.at(path.name);
+}
+
+const std::string& PathKeys::name_text(uint32_t name) const {
+  const model::Strings& strings = paths_.strings();
+  return name < strings.size() ? strings[name] : short_names_[name - strings.size()];
 }
 
 uint32_t PathKeys::value(Key key, model::PathId id) const {
@@ -23,7 +40,7 @@ uint32_t PathKeys::value(Key key, model::PathId id) const {
     case Key::kKind:
       return static_cast<uint32_t>(path.kind);
     case Key::kName:
-      return path.name;
+      return name_of(path);
     case Key::kModule:
       return path.module;
     case Key::kPath:
@@ -34,6 +51,8 @@ uint32_t PathKeys::value(Key key, model::PathId id) const {
       return static_cast<uint32_t>(path.phase);
     case Key::kLine:
       return path.line;
+    case Key::kReason:
+      return static_cast<uint32_t>(path.reason);
     default:
       return 0;
   }
@@ -42,7 +61,12 @@ uint32_t PathKeys::value(Key key, model::PathId id) const {
 std::string PathKeys::text(Key key, uint32_t value) const {
   if (key == Key::kKind) return std::string(model::kKindNames[value]);
   if (key == Key::kPhase) return std::string(model::kPhaseNames[value]);
-  return key == Key::kPath ? paths_.text(value) : paths_.strings()[value];
+  if (key == Key::kReason) return std::string(model::kReasonNames[value]);
+  if (key != Key::kPath) return name_text(value);
+  const model::Path& path = paths_[value];
+  if (path.kind != model::Kind::kKernel) return paths_.text(value);
+  const std::string site = path.parent == model::kRoot ? "" : paths_.text(path.parent) + "/";
+  return site + model::Paths::escaped(name_text(name_of(path)));
 }
 
 bool glob_matches(const std::string& pattern, const std::string& text) {

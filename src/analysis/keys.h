@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,7 @@ enum class Key : uint8_t {
   kOp,
   kPhase,
   kLine,
+  kReason,
   kStep,
   kShape,
   kThread,
@@ -26,23 +28,30 @@ enum class Key : uint8_t {
   kRank,
   kDevice
 };
-inline constexpr std::array<std::string_view, 13> kKeyNames = {"kind",    "name", "module", "path",  "op",
-                                                               "phase",   "line", "step",   "shape", "thread",
-                                                               "process", "rank", "device"};
+inline constexpr std::array<std::string_view, 14> kKeyNames = {
+    "kind",   "name", "module", "path",   "op",      "phase", "line",
+    "reason", "step", "shape",  "thread", "process", "rank",  "device"};
 
 // Whether an event's path settles the key.
-constexpr bool follows_from_path(Key key) { return key <= Key::kLine; }
+constexpr bool follows_from_path(Key key) { return key <= Key::kReason; }
 
 // The keys that follow from a path, as numbers that are equal where their texts are.
 class PathKeys {
  public:
-  explicit PathKeys(const model::Paths& paths);
+  // Kernels whose names are the same at `kernel_level` are one.
+  PathKeys(const model::Paths& paths, int kernel_level);
 
   uint32_t value(Key key, model::PathId id) const;
   std::string text(Key key, uint32_t value) const;
 
  private:
+  // A kernel's shortened name is numbered after the profile's own strings.
+  uint32_t name_of(const model::Path& path) const;
+  const std::string& name_text(uint32_t name) const;
+
   const model::Paths& paths_;
+  model::Strings short_names_;
+  std::map<model::StringId, model::StringId> short_name_of_;
   std::vector<model::PathId> first_with_same_text_;  // paths also differ by line and phase
 };
 

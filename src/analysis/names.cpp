@@ -1,5 +1,7 @@
 #include "analysis/names.h"
 
+#include <algorithm>
+
 namespace opscope::analysis {
 
 std::string without_numbers(std::string_view module) {
@@ -12,6 +14,21 @@ std::string without_numbers(std::string_view module) {
     folded += '.';
     start = dot + 1;
   }
+}
+
+std::string where_they_differ(std::string_view module, std::string_view other) {
+  std::string folded;
+  while (!module.empty()) {
+    const std::string_view part = module.substr(0, module.find('.'));
+    const std::string_view other_part = other.substr(0, other.find('.'));
+    const size_t stem = part.find_last_not_of("0123456789") + 1;
+    const bool is_instance = part != other_part && stem > 0 && stem < part.size() && part[stem - 1] == '_';
+    folded += is_instance ? std::string(part.substr(0, stem)) + "*" : std::string(part);
+    folded += part.size() < module.size() ? "." : "";
+    module.remove_prefix(std::min(part.size() + 1, module.size()));
+    other.remove_prefix(std::min(other_part.size() + 1, other.size()));
+  }
+  return without_numbers(folded);
 }
 
 std::string short_operator_name(std::string_view name) {

@@ -34,7 +34,13 @@ std::vector<Hotspot> hotspots(const PathTotals& totals) {
   std::vector<size_t> position_of(paths.size());
   for (model::PathId id = 1; id < paths.size(); ++id) {
     const model::Path& path = paths[id];
-    if (path.kind != model::Kind::kOp || path.phase == model::Phase::kCompile) continue;
+    if (path.op == 0 || path.phase == model::Phase::kCompile) continue;
+    if (path.kind >= model::Kind::kApi) {
+      Hotspot& launcher = found[position_of[paths.operator_of(id)]];
+      launcher.total_ns += totals.by_path[id].self_ns;
+      launcher.device_ns += totals.by_path[id].device_ns;
+    }
+    if (path.kind != model::Kind::kOp) continue;
     const model::Path& parent = paths[path.parent];
     if (parent.kind == model::Kind::kOp && parent.line == path.line) {
       position_of[id] = position_of[path.parent];
@@ -50,8 +56,9 @@ std::vector<Hotspot> hotspots(const PathTotals& totals) {
     }
     found[position_of[id]].total_ns += totals.by_path[id].self_ns;
   }
-  std::erase_if(found, [](const Hotspot& hotspot) { return hotspot.calls == 0; });
-  std::ranges::stable_sort(found, std::greater{}, &Hotspot::total_ns);
+  std::erase_if(found, [](const Hotspot& hotspot) { return hotspot.calls == 0 && hotspot.device_ns == 0; });
+  std::ranges::stable_sort(found, std::greater{},
+                           [](const Hotspot& each) { return std::pair{each.device_ns, each.total_ns}; });
   found.resize(std::min(found.size(), kMaxHotspots));
   return found;
 }

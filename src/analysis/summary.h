@@ -16,6 +16,7 @@ struct Hotspot {
   std::string line;
   int64_t calls = 0;
   int64_t total_ns = 0;
+  int64_t device_ns = 0;
 };
 
 // One screen's worth, from one pass.

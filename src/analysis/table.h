@@ -7,14 +7,15 @@
 
 namespace opscope::analysis {
 
-enum class Unit : uint8_t { kText, kCount, kNanoseconds };
+enum class Unit : uint8_t { kText, kCount, kNanoseconds, kBytes, kNumber };
 
 struct Column {
   std::string name;
   Unit unit = Unit::kText;
 };
 
-using Cell = std::variant<std::string, int64_t>;
+// A NaN is a value that is missing.
+using Cell = std::variant<std::string, int64_t, double>;
 
 // The answer to a question, in the form that JSON, CSV and Python get.
 struct Table {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,17 +13,25 @@ namespace opscope::analysis {
 
 struct TopQuery {
   std::vector<std::string> by = {"name"};
-  std::vector<std::string> kinds;  // empty: operators
+  std::vector<std::string> kinds;  // empty: operators, or the device kinds where there are none
   std::string match;               // empty: every path
-  std::string sort;                // a field or one of `by`; empty: self_ns, or total_ns without operators
-  size_t limit = 20;               // 0 keeps all
+  std::string sort;   // a field or one of `by`; empty: device time if there is any, else host time
+  size_t limit = 20;  // 0 keeps all
+  std::optional<int> kernel_level;  // see kernel_names.h; by default, full names
+  bool memory = false;              // adds the fields for allocations
 };
 
 struct Top {
   Table table;
+  std::vector<Totals> totals;  // of each of the table's rows
   std::string sorted_by;
   size_t rows_before_limit = 0;
   Totals all_rows;
+  int64_t device_ns = 0;  // this and the next are of the whole profile
+  UnattributedTimes unattributed_ns{};
+  bool has_only_device_kinds = false;
+  bool has_chosen_names = false;
+  bool has_memory = false;
 };
 
 // Throws Error for a word that it does not know.

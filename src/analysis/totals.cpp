@@ -16,6 +16,16 @@ class PathFold : public model::Fold {
     for (const model::Span& span : spans) totals_[span.group].add(span);
   }
 
+  void add_device(const model::DeviceWork& work, const model::Charge& /*charge*/) override {
+    totals_[work.path] += {.calls = 1, .device_ns = work.duration_ns(), .device_events = 1};
+  }
+
+  void add_allocation(const model::Allocation& /*allocation*/, const model::Charge& /*charge*/) override {
+    ++memory_events;
+  }
+
+  int64_t memory_events = 0;
+
  private:
   std::vector<Totals>& totals_;
 };
@@ -25,6 +35,7 @@ class PathFold : public model::Fold {
 PathTotals::PathTotals(const model::Profile& of) : profile(of), by_path(of.paths().size()) {
   PathFold fold(by_path);
   report = profile.run(fold);
+  memory_events = fold.memory_events;
 }
 
 }  // namespace opscope::analysis

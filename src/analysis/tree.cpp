@@ -19,6 +19,26 @@ using model::PathId;
 
 void add_times(TreeRow& into, const TreeRow& from) {
   std::ranges::transform(into.phase_ns, from.phase_ns, into.phase_ns.begin(), std::plus{});
+  std::ranges::transform(into.device_phase_ns, from.device_phase_ns, into.device_phase_ns.begin(),
+                         std::plus{});
+}
+
+// A recorded layer is numbered as layers.3, and an imported one as Linear_3.
+std::string folded_label(const TreeRow& row) {
+  const std::string stem = row.type + "_";
+  const bool is_instance = row.label.starts_with(stem) && row.label.size() > stem.size() &&
+                           row.label.find_first_not_of("0123456789", stem.size()) == std::string::npos;
+  return is_instance ? stem + "*" : without_numbers(row.label);
+}
+
+// Another tool's trace may have no layers. Its ranges and operators are then all the structure that there is.
+TreeQuery fitted(TreeQuery query, const model::Profile& profile) {
+  for (PathId id = 1; id < profile.paths().size(); ++id) {
+    if (profile.paths()[id].kind == Kind::kModule) return query;
+  }
+  const auto is_recording = [](const auto& source) { return source->format() == "opscope"; };
+  if (!std::ranges::all_of(profile.sources(), is_recording)) query.ranges = query.operators = true;
+  return query;
 }
 
 class TreeBuilder {
@@ -31,17 +51,21 @@ class TreeBuilder {
     for (PathId id = 1; id < paths.size(); ++id) {
       const model::Path& path = paths[id];
       const size_t layer = layer_of[path.parent];
-      const bool is_module = path.kind == Kind::kModule;
       const bool in_operator = nodes_[row_of[path.parent]].row.kind == "op";
-      const bool has_row = is_module || (query.operators && path.kind == Kind::kOp && !in_operator);
-      const size_t holder = layer != 0 || is_module ? layer : outside_layers(path.phase);
+      const bool is_layer =
+          path.kind == Kind::kModule || (query.ranges && path.kind == Kind::kRange && !in_operator);
+      const bool has_row = is_layer || (query.operators && path.kind == Kind::kOp && !in_operator);
+      const size_t holder = layer != 0 || is_layer ? layer : outside_layers(path);
       row_of[id] = in_operator ? row_of[path.parent] : holder;
       if (has_row) row_of[id] = child(holder, row_for(paths, path));
-      layer_of[id] = is_module ? row_of[id] : layer;
+      if (query.operators && layer != 0 && path.reason != model::Reason::kNone)
+        row_of[id] = note(layer, name_of(path.reason));
+      layer_of[id] = is_layer ? row_of[id] : layer;
 
       TreeRow& row = nodes_[row_of[id]].row;
       row.calls += has_row ? totals.by_path[id].calls : 0;
       row.phase_ns[static_cast<size_t>(path.phase)] += totals.by_path[id].self_ns;
+      row.device_phase_ns[static_cast<size_t>(path.phase)] += totals.by_path[id].device_ns;
     }
     for (size_t node = nodes_.size() - 1; node > 0; --node)
       add_times(nodes_[nodes_[node].parent].row, nodes_[node].row);
@@ -50,7 +74,7 @@ class TreeBuilder {
   Tree build() {
     Tree tree;
     tree.total_ns = nodes_[0].row.total_ns();
-    least_ns_ = static_cast<double>(tree.total_ns) * query_.threshold / 100;
+    tree.device_ns = nodes_[0].row.device_ns();
     // With a stack of its own, since a recursive model can be thousands of layers deep.
     std::vector<Branch> pending = branches_under({.members = {0}}, 0);
     while (!pending.empty()) {
@@ -84,13 +108,29 @@ class TreeBuilder {
               .type = strings[path.name],
               .kind = "module"};
     }
-    return {.label = short_operator_name(strings[path.name]), .module = strings[path.module], .kind = "op"};
+    return {.label = short_operator_name(strings[path.name]),
+            .module = strings[path.module],
+            .kind = std::string(name_of(path.kind))};
   }
 
-  size_t outside_layers(model::Phase phase) {
-    const bool is_named = phase == model::Phase::kOptimizer || phase == model::Phase::kData;
-    return child(
-        0, {.label = fmt::format("({})", is_named ? model::name_of(phase) : "no layer"), .kind = "other"});
+  size_t outside_layers(const model::Path& path) {
+    if (path.phase == model::Phase::kOptimizer || path.phase == model::Phase::kData)
+      return note(0, name_of(path.phase));
+    return note(0, path.reason == model::Reason::kNone ? "no layer" : name_of(path.reason));
+  }
+
+  size_t note(size_t parent, std::string_view text) {
+    return child(parent,
+                 {.label = fmt::format("({})", text), .module = nodes_[parent].row.module, .kind = "other"});
+  }
+
+  bool is_large(const TreeRow& row) const {
+    const auto reaches = [this](int64_t part, int64_t whole) {
+      return static_cast<double>(part) >= static_cast<double>(whole) * query_.threshold / 100;
+    };
+    const TreeRow& all = nodes_[0].row;
+    if (all.device_ns() > 0 && reaches(row.device_ns(), all.device_ns())) return true;
+    return (all.device_ns() == 0 || all.total_ns() > 0) && reaches(row.total_ns(), all.total_ns());
   }
 
   size_t child(size_t parent, TreeRow row) {
@@ -108,8 +148,8 @@ class TreeBuilder {
     for (const size_t member : parent.members) {
       for (const size_t node : nodes_[member].children) {
         const TreeRow& row = nodes_[node].row;
-        if (row.total_ns() == 0 && row.calls == 0) continue;
-        const std::string key = query_.fold && row.kind == "module" ? without_numbers(row.label) : row.label;
+        if (row.total_ns() == 0 && row.device_ns() == 0 && row.calls == 0) continue;
+        const std::string key = query_.fold && row.kind == "module" ? folded_label(row) : row.label;
         const auto [position, is_new] = positions.emplace(std::pair{key, row.type}, branches.size());
         if (is_new) {
           branches.push_back({row, {node}});
@@ -117,7 +157,8 @@ class TreeBuilder {
         }
         Branch& branch = branches[position->second];
         if (branch.row.label != row.label) branch.row.label = key;
-        if (branch.row.module != row.module) branch.row.module = without_numbers(row.module);
+        if (branch.row.module != row.module)
+          branch.row.module = where_they_differ(branch.row.module, row.module);
         branch.row.instances += row.kind == "module" ? 1 : 0;
         branch.row.calls += row.calls;
         add_times(branch.row, row);
@@ -132,12 +173,13 @@ class TreeBuilder {
     std::vector<Branch> branches = merged_children(parent);
     std::ranges::stable_partition(branches, [](const Branch& branch) { return branch.row.kind != "other"; });
     if (query_.by_time) {
-      std::ranges::stable_sort(branches, std::greater{},
-                               [](const Branch& branch) { return branch.row.total_ns(); });
+      std::ranges::stable_sort(branches, std::greater{}, [](const Branch& branch) {
+        return std::pair{branch.row.device_ns(), branch.row.total_ns()};
+      });
     }
     TreeRow rest{.module = parent.row.module, .kind = "other", .instances = 0};
     std::erase_if(branches, [&](const Branch& branch) {
-      if (static_cast<double>(branch.row.total_ns()) >= least_ns_) return false;
+      if (is_large(branch.row)) return false;
       add_times(rest, branch.row);
       ++rest.instances;
       return true;
@@ -155,15 +197,18 @@ class TreeBuilder {
     return branches;
   }
 
-  const TreeQuery& query_;
+  TreeQuery query_;
   std::vector<Node> nodes_{1};
   std::map<std::tuple<size_t, std::string, std::string>, size_t> children_;
-  double least_ns_ = 0;
 };
 
 }  // namespace
 
 int64_t TreeRow::total_ns() const { return std::accumulate(phase_ns.begin(), phase_ns.end(), int64_t{0}); }
+
+int64_t TreeRow::device_ns() const {
+  return std::accumulate(device_phase_ns.begin(), device_phase_ns.end(), int64_t{0});
+}
 
 Table Tree::table() const {
   Table table{.columns = {{"module"},
@@ -178,11 +223,17 @@ Table Tree::table() const {
   for (const std::string_view phase : model::kPhaseNames) {
     table.columns.push_back({fmt::format("{}_ns", phase), Unit::kNanoseconds});
   }
+  table.columns.push_back({"device_ns", Unit::kNanoseconds});
+  for (const std::string_view phase : model::kPhaseNames) {
+    table.columns.push_back({fmt::format("device_{}_ns", phase), Unit::kNanoseconds});
+  }
   for (const TreeRow& row : rows) {
     std::vector<Cell> cells{
         row.module,    row.label, row.type,      row.kind, static_cast<int64_t>(row.depth),
         row.instances, row.calls, row.total_ns()};
     cells.insert(cells.end(), row.phase_ns.begin(), row.phase_ns.end());
+    cells.emplace_back(row.device_ns());
+    cells.insert(cells.end(), row.device_phase_ns.begin(), row.device_phase_ns.end());
     table.rows.push_back(std::move(cells));
   }
   return table;
@@ -193,7 +244,7 @@ Tree tree(const PathTotals& totals, const TreeQuery& query) {
     throw Error(
         fmt::format("the threshold {} is not a percentage. Give a number from 0 to 100.", query.threshold));
   }
-  Tree result = TreeBuilder(totals, query).build();
+  Tree result = TreeBuilder(totals, fitted(query, totals.profile)).build();
   result.warnings = totals.report.warnings();
   return result;
 }

@@ -1,6 +1,7 @@
 // opscope._core: the analyses, for the Python API. It needs no torch.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -34,13 +35,11 @@ views::Terminal plain_stdout() {
 }
 
 model::Profile load(const std::vector<fs::path>& inputs) {
-  model::Profile profile = importers::load(inputs);
   // Lets Ctrl-C end a long pass.
-  profile.on_progress([](double) {
+  return importers::load(inputs, [](double) {
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   });
-  return profile;
 }
 
 Result top(const model::Profile& profile, const analysis::TopQuery& query) {
@@ -55,6 +54,14 @@ Result tree(const model::Profile& profile, const analysis::TreeQuery& query) {
   analysis::Table table = tree.table();
   return {std::move(table), [tree = std::move(tree)](const views::Terminal& terminal) {
             return views::to_text(tree, terminal);
+          }};
+}
+
+Result gpu(const model::Profile& profile, bool gaps) {
+  analysis::Gpu gpu = analysis::gpu(profile);
+  analysis::Table table = gaps ? gpu.gaps_table() : gpu.table();
+  return {std::move(table), [gpu = std::move(gpu), gaps](const views::Terminal& terminal) {
+            return gaps ? views::to_text(gpu.gaps, terminal) : views::to_text(gpu, terminal);
           }};
 }
 
@@ -83,12 +90,15 @@ void bind_profile(nb::module_& module) {
       .def(
           "top",
           [](const model::Profile& profile, const Words& by, const Words& kinds, const std::string& match,
-             const std::string& sort, size_t limit) { return top(profile, {by, kinds, match, sort, limit}); },
-          without_gil)
+             const std::string& sort, size_t limit, std::optional<int> level,
+             bool memory) { return top(profile, {by, kinds, match, sort, limit, level, memory}); },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), without_gil)
+      .def("gpu", gpu, without_gil)
       .def(
           "tree",
           [](const model::Profile& profile, size_t depth, double threshold, bool fold, bool operators,
-             bool by_time) { return tree(profile, {depth, threshold, fold, operators, by_time}); },
+             bool by_time,
+             bool ranges) { return tree(profile, {depth, threshold, fold, operators, by_time, ranges}); },
           without_gil)
       .def(
           "info_json",

@@ -1,7 +1,8 @@
+#include "cli/show.h"
+
 #include <unistd.h>
 
 #include "analysis/info.h"
-#include "cli/commands.h"
 #include "cli/output.h"
 #include "importers/load.h"
 #include "views/csv.h"
@@ -13,9 +14,7 @@ namespace opscope::cli {
 namespace {
 
 model::Profile load(const ViewOptions& options) {
-  model::Profile profile = importers::load({options.inputs.begin(), options.inputs.end()});
-  profile.on_progress(views::progress_on_stderr());
-  return profile;
+  return importers::load({options.inputs.begin(), options.inputs.end()}, views::progress_on_stderr());
 }
 
 // `result` is what people see, and `data` what programs get.
@@ -43,7 +42,13 @@ void show_tree(const ViewOptions& options, const analysis::TreeQuery& query) {
   show(options.format, tree, tree.table());
 }
 
-void show_info(const ViewOptions& options) {
+void show_gpu(const ViewOptions& options, const GpuQuery& query) {
+  const analysis::Gpu gpu = analysis::gpu(load(options));
+  if (query.gaps) return show(options.format, std::span(gpu.gaps), gpu.gaps_table());
+  show(options.format, gpu, gpu.table());
+}
+
+void show_info(const ViewOptions& options, const InfoQuery& /*query*/) {
   const model::Profile profile = load(options);
   const analysis::Info info = analysis::info(analysis::PathTotals(profile));
   show(options.format, info, info);

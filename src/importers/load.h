@@ -7,7 +7,9 @@
 
 namespace opscope::importers {
 
-// Opens each input with the importer that recognises its content. Throws Error if none does.
-model::Profile load(const std::vector<std::filesystem::path>& inputs);
+// Opens each input with the importer that recognises its content. Throws Error if none does. `progress`
+// follows the opening, and then each pass over the profile.
+model::Profile load(const std::vector<std::filesystem::path>& inputs,
+                    const model::Progress& progress = nullptr);
 
 }  // namespace opscope::importers

@@ -32,17 +32,31 @@ Phase Paths::phase_of(Position caller, const Frame& frame) const {
   return caller.phase;
 }
 
-Position Paths::enter(Position caller, const Frame& frame) {
+Path Paths::path_of(Position caller, const Frame& frame) const {
   const Path& outer = paths_[caller.path];
-  const Path path{.parent = caller.path,
-                  .name = frame.name,
-                  .label = frame.label != 0 ? frame.label : frame.name,
-                  .module = frame.kind == Kind::kModule ? frame.module : outer.module,
-                  .op = frame.kind == Kind::kOp ? frame.name : outer.op,
-                  .line = frame.line != 0 ? frame.line : caller.line,
-                  .kind = frame.kind,
-                  .phase = phase_of(caller, frame)};
-  return {intern(path), path.line, path.phase};
+  return {.parent = caller.path,
+          .name = frame.name,
+          .label = frame.label != 0 ? frame.label : frame.name,
+          .module = frame.kind == Kind::kModule ? frame.module : outer.module,
+          .op = frame.kind == Kind::kOp ? frame.name : outer.op,
+          .line = frame.line != 0 ? frame.line : caller.line,
+          .kind = frame.kind,
+          .phase = phase_of(caller, frame)};
+}
+
+Position Paths::enter(Position caller, const Frame& frame) { return inside(intern(path_of(caller, frame))); }
+
+PathId Paths::launch(Position site, const Frame& frame, Launch how) {
+  constexpr std::array kReasonOfLaunch = {Reason::kOutsideOperators, Reason::kGraphReplay,
+                                          Reason::kBeforeRecording, Reason::kLaunchNotRecorded};
+  Path path = path_of(site, frame);
+  if (operator_of(site.path) == kRoot) path.reason = kReasonOfLaunch[static_cast<size_t>(how)];
+  return intern(path);
+}
+
+PathId Paths::operator_of(PathId id) const {
+  while (id != kRoot && paths_[id].kind != Kind::kOp) id = paths_[id].op == 0 ? kRoot : paths_[id].parent;
+  return id;
 }
 
 PathId Paths::without_operators(PathId id) {
@@ -68,17 +82,20 @@ std::string Paths::text(PathId id) const {
   std::vector<StringId> labels;
   for (; id != kRoot; id = paths_[id].parent) labels.push_back(paths_[id].label);
   std::string text;
-  for (const StringId label : std::views::reverse(labels)) {
-    for (const char letter : strings_[label]) {
-      if (letter == '%' || letter == '/') {
-        text += letter == '%' ? "%25" : "%2F";
-      } else {
-        text += letter;
-      }
-    }
-    text += '/';
-  }
+  for (const StringId label : std::views::reverse(labels)) text += escaped(strings_[label]) + '/';
   if (!text.empty()) text.pop_back();
+  return text;
+}
+
+std::string Paths::escaped(std::string_view label) {
+  std::string text;
+  for (const char letter : label) {
+    if (letter == '%' || letter == '/') {
+      text += letter == '%' ? "%25" : "%2F";
+    } else {
+      text += letter;
+    }
+  }
   return text;
 }
 

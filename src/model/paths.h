@@ -35,6 +35,7 @@ struct Path {
   StringId line = 0;
   Kind kind = Kind::kRange;
   Phase phase = Phase::kForward;
+  Reason reason = Reason::kNone;
 
   bool operator==(const Path&) const = default;
 };
@@ -46,6 +47,9 @@ struct Position {
   Phase phase = Phase::kForward;
 };
 
+// How device work came to run. The last two have no site.
+enum class Launch : uint8_t { kDirect, kGraphReplay, kBeforeRecording, kNotRecorded };
+
 // The tree of paths, and the one copy of the rules that give each its module, phase and line.
 class Paths {
  public:
@@ -54,9 +58,17 @@ class Paths {
   // The position inside `frame` when it is called from `caller`.
   Position enter(Position caller, const Frame& frame);
 
+  // The path of device work. `site` is inside the call that launched it, or that a graph captured it from.
+  PathId launch(Position site, const Frame& frame, Launch how);
+
   // The position that backward work, or a recomputation, continues from: the modules and ranges of the
   // forward work at `origin`, and its line.
   Position continue_from(Position origin);
+
+  Position inside(PathId id) const { return {id, paths_[id].line, paths_[id].phase}; }
+
+  // The innermost operator on a path, which may be the path itself; kRoot if there is none.
+  PathId operator_of(PathId id) const;
 
   const Path& operator[](PathId id) const { return paths_[id]; }
   PathId size() const { return static_cast<PathId>(paths_.size()); }
@@ -65,6 +77,7 @@ class Paths {
 
   // "Net/towers.1/proj/aten::linear", with % and / in a name as %25 and %2F.
   std::string text(PathId id) const;
+  static std::string escaped(std::string_view label);
 
  private:
   struct Hash {
@@ -72,6 +85,7 @@ class Paths {
   };
 
   Phase phase_of(Position caller, const Frame& frame) const;
+  Path path_of(Position caller, const Frame& frame) const;
   PathId intern(const Path& path);
   PathId without_operators(PathId id);
 

@@ -11,16 +11,35 @@ void Report::skip(const std::string& reason, const std::string& file, uint64_t b
   if (entry.count++ == 0) entry.first = fmt::format("byte {} of {}", byte_offset, file);
 }
 
+void Report::repair(const std::string& reason, const std::string& file, uint64_t byte_offset) {
+  skip(reason, file, byte_offset);
+  skipped[reason].repaired = true;
+}
+
 void Report::merge_skipped(const Report& other) {
   for (const auto& [reason, entry] : other.skipped) {
-    skipped.try_emplace(reason, Skipped{0, entry.first}).first->second.count += entry.count;
+    skipped.try_emplace(reason, Skipped{0, entry.first, entry.repaired}).first->second.count += entry.count;
   }
+}
+
+void Report::merge(const Report& other) {
+  merge_skipped(other);
+  for (const std::string& note : other.notes) {
+    if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
+  }
+  running_at_end.insert(running_at_end.end(), other.running_at_end.begin(), other.running_at_end.end());
+  cut_short = cut_short || other.cut_short;
+  first_ns = std::min(first_ns, other.first_ns);
+  last_ns = std::max(last_ns, other.last_ns);
+  overhead_ns += other.overhead_ns;
+  threads += other.threads;
 }
 
 std::vector<std::string> Report::warnings() const {
   std::vector<std::string> all = notes;
   for (const auto& [reason, entry] : skipped) {
-    all.push_back(fmt::format("skipped {}: {} (first at {})", reason, entry.count, entry.first));
+    all.push_back(fmt::format("{} {}: {} (first at {})", entry.repaired ? "repaired" : "skipped", reason,
+                              entry.count, entry.first));
   }
   return all;
 }
@@ -34,7 +53,7 @@ uint64_t Profile::bytes() const {
 Report Profile::run(Fold& fold) const {
   const auto total = static_cast<double>(std::max<uint64_t>(bytes(), 1));
   uint64_t done = 0;
-  Report report;
+  Report report = opening_;
   for (const auto& source : sources_) {
     source->read(fold, report, [&](uint64_t more) {
       done += more;

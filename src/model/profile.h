@@ -16,7 +16,8 @@ namespace opscope::model {
 struct Report {
   struct Skipped {
     uint64_t count = 0;
-    std::string first;  // where the first one was
+    std::string first;      // where the first one was
+    bool repaired = false;  // and so kept
   };
 
   std::map<std::string, Skipped> skipped;  // by reason
@@ -29,7 +30,9 @@ struct Report {
   uint64_t threads = 0;
 
   void skip(const std::string& reason, const std::string& file, uint64_t byte_offset);
+  void repair(const std::string& reason, const std::string& file, uint64_t byte_offset);
   void merge_skipped(const Report& other);
+  void merge(const Report& other);
 
   // All that a reader of any result should know, as sentences.
   std::vector<std::string> warnings() const;
@@ -63,6 +66,7 @@ class Profile {
   const std::vector<std::unique_ptr<Source>>& sources() const { return sources_; }
 
   void add(std::unique_ptr<Source> source) { sources_.push_back(std::move(source)); }
+  Report& opening() { return opening_; }  // what finding the inputs turned up
   void on_progress(Progress progress) { progress_ = std::move(progress); }
 
   uint64_t bytes() const;
@@ -71,6 +75,7 @@ class Profile {
  private:
   std::unique_ptr<Paths> paths_ = std::make_unique<Paths>();
   std::vector<std::unique_ptr<Source>> sources_;
+  Report opening_;
   Progress progress_;
 };
 

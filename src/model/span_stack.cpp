@@ -96,6 +96,38 @@ bool SpanStack::end_anywhere(int64_t now_ns, uint64_t serial) {
   return true;
 }
 
+Charge SpanStack::charge(PathId path, int64_t at_ns, const Paths& paths) {
+  const auto group_of = [&](PathId each, StringId shapes) {
+    const GroupId group = group_of_path_[each];
+    return refines_ && group != 0 ? batch_->refine(group, shapes, at_ns) : group;
+  };
+  const PathId operator_path = paths.operator_of(path);
+  const Open* launcher = nullptr;
+  enclosing_.clear();
+  for (const Open* span = top_; span->serial != 0; --span) {
+    if (launcher == nullptr && operator_path != kRoot && span->path == operator_path) launcher = span;
+    if (span->group != 0 && !span->nested) enclosing_.push_back(span->group);
+  }
+  const GroupId own =
+      is_device(paths[path].kind) ? group_of(path, launcher == nullptr ? 0 : launcher->shapes) : 0;
+  if (launcher != nullptr) return {own, launcher->group, enclosing_};
+  for (PathId frame = operator_path; frame != kRoot; frame = paths[frame].parent) {
+    const GroupId group = group_of(frame, 0);
+    if (group != 0 && std::ranges::find(enclosing_, group) == enclosing_.end()) enclosing_.push_back(group);
+  }
+  return {own, group_of(operator_path, 0), enclosing_};
+}
+
+void SpanStack::launch(const DeviceWork& work, const Paths& paths) {
+  if (!window_.holds(work.launch_ns == kNoLaunch ? work.begin_ns : work.launch_ns)) return;
+  batch_->fold().add_device(work, charge(work.path, work.launch_ns, paths));
+}
+
+void SpanStack::allocate(const Allocation& allocation, const Paths& paths) {
+  if (!window_.holds(allocation.at_ns)) return;
+  batch_->fold().add_allocation(allocation, charge(top_->path, allocation.at_ns, paths));
+}
+
 void SpanStack::suspend_all() {
   while (suspend()) {
   }

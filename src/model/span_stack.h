@@ -74,6 +74,7 @@ class SpanStack {
               .serial = ++begun_,
               .path = path,
               .group = group,
+              .shapes = shapes,
               .suspended_children = 0,
               .nested = batch_->depth_of(group)++ > 0};
   }
@@ -97,12 +98,19 @@ class SpanStack {
   bool resume(int64_t now_ns, uint64_t serial);
   bool end_anywhere(int64_t now_ns, uint64_t serial);
 
+  // Charges device work to the spans that are open, so call it inside the launch, or with none open for work
+  // whose launch is not known. A replayed graph's work also counts for the frames that it was captured in.
+  void launch(const DeviceWork& work, const Paths& paths);
+  void allocate(const Allocation& allocation, const Paths& paths);
+
   void end_all(int64_t now_ns);
   void add_overhead(int64_t duration_ns) { overhead_ns_ += duration_ns; }
 
   // For a source that lost events, so that later serials still match.
   void set_begun(uint64_t count) { begun_ = count; }
 
+  uint64_t begun() const { return begun_; }
+  PathId innermost() const { return top_->path; }  // kRoot when nothing is open
   bool empty() const { return top_->serial == 0 && suspended_.empty(); }
 
   // The paths of the open spans that have no open child.
@@ -119,6 +127,7 @@ class SpanStack {
     uint64_t serial;
     PathId path;
     GroupId group;
+    StringId shapes;
     uint32_t suspended_children;  // on the stack, the span above is one more child
     bool nested;
   };
@@ -136,6 +145,7 @@ class SpanStack {
   }
 
   void grow();
+  Charge charge(PathId path, int64_t at_ns, const Paths& paths);
   Open& find(uint64_t serial);
   bool has_child(const Open& span) const;
   void adopt(Open& parent, int64_t at);
@@ -149,6 +159,7 @@ class SpanStack {
   std::vector<Open> stack_;  // the first stands for the thread, with serial 0
   Open* top_;
   std::unordered_map<uint64_t, Suspended> suspended_;
+  std::vector<GroupId> enclosing_;
   uint64_t begun_ = 0;
   int64_t overhead_ns_ = 0;
 };

@@ -95,6 +95,7 @@ Steps steps_of(Signals& signals) {
 }  // namespace
 
 std::optional<uint32_t> Steps::at(int64_t time_ns) const {
+  if (time_ns == kNoLaunch) return std::nullopt;
   const auto holds = [&](size_t index) {
     return index < intervals_.size() && intervals_[index].begin_ns <= time_ns &&
            time_ns < intervals_[index].end_ns;

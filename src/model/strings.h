@@ -19,6 +19,7 @@ class Strings {
   Strings& operator=(const Strings&) = delete;
 
   StringId intern(std::string_view text);
+  StringId size() const { return static_cast<StringId>(texts_.size()); }
   const std::string& operator[](StringId id) const { return texts_[id]; }
 
  private:

@@ -3,7 +3,11 @@
 #include <fmt/format.h>
 #include <utf8proc.h>
 
+#include <cxxabi.h>
+
+#include <cstdlib>
 #include <cstring>
+#include <memory>
 
 namespace opscope {
 
@@ -23,6 +27,17 @@ std::string to_valid_utf8(std::string_view text) {
     text.remove_prefix(taken);
   }
   return valid;
+}
+
+std::string demangled(std::string_view name) {
+  // A longer name can take the demangler exponential time, or all of the stack.
+  constexpr size_t kMaxMangled = 1 << 13;
+  if (!name.starts_with("_Z") || name.size() > kMaxMangled) return std::string(name);
+  const bool is_descriptor = name.ends_with(".kd");
+  const std::string symbol(name.substr(0, name.size() - (is_descriptor ? 3 : 0)));
+  const std::unique_ptr<char, decltype(&std::free)> text(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  return text ? text.get() + std::string(is_descriptor ? " [clone .kd]" : "") : std::string(name);
 }
 
 bool natural_less(std::string_view left, std::string_view right) {

@@ -1,5 +1,8 @@
 #include "views/csv.h"
 
+#include <fmt/format.h>
+
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "views/json.h"
@@ -9,7 +12,13 @@ namespace {
 
 std::string field(int64_t number) { return std::to_string(number); }
 
-std::string field(std::string text) {
+std::string field(double number) { return std::isnan(number) ? "" : fmt::format("{}", number); }
+
+std::string field(const std::string& text) { return csv_field(text); }
+
+}  // namespace
+
+std::string csv_field(std::string text) {
   const size_t first = text.find_first_not_of(' ');
   if (first != std::string::npos &&
       std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos) {
@@ -21,8 +30,6 @@ std::string field(std::string text) {
   for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
   return quoted + '"';
 }
-
-}  // namespace
 
 std::string to_csv(const analysis::Table& table) {
   std::string text;

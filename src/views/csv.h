@@ -10,6 +10,8 @@ namespace opscope::views {
 // RFC 4180, with LF line ends. Text that a spreadsheet would run as a formula gets a leading apostrophe.
 std::string to_csv(const analysis::Table& table);
 
+std::string csv_field(std::string text);
+
 // As rows of `field,value`, named as in JSON: `counts.op`.
 std::string to_csv(const analysis::Info& info);
 

@@ -14,6 +14,8 @@ std::string dump(const Json& json, int indent = -1) {
 
 }  // namespace
 
+std::string json_string(std::string_view text) { return dump(text); }
+
 // A row to a line: readable, and the whole table is never held as a document.
 std::string to_json(const analysis::Table& table) {
   std::string text = "{\"rows\": [";
@@ -34,6 +36,11 @@ std::string to_json(const analysis::Info& info) {
   Json phases;
   for (size_t phase = 0; phase < info.phase_ns.size(); ++phase)
     phases[std::string(model::kPhaseNames[phase])] = info.phase_ns[phase];
+  Json unattributed = Json::object();
+  for (size_t reason = 0; reason < info.unattributed_ns.size(); ++reason) {
+    if (info.unattributed_ns[reason] > 0)
+      unattributed[std::string(model::kReasonNames[reason])] = info.unattributed_ns[reason];
+  }
   return dump({{"format", info.format},
                {"bytes", info.bytes},
                {"processes", info.processes},
@@ -42,8 +49,9 @@ std::string to_json(const analysis::Info& info) {
                {"overhead_ns", info.overhead_ns},
                {"counts", counts},
                {"phase_ns", phases},
-               {"device_ns", 0},
-               {"unattributed_device_ns", Json::object()},
+               {"device_ns", info.device_ns},
+               {"unattributed_device_ns", unattributed},
+               {"memory_events", info.memory_events},
                {"skipped", info.skipped},
                {"has_shapes", info.has_shapes},
                {"cut_short", info.cut_short},

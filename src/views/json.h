@@ -7,6 +7,7 @@
 
 namespace opscope::views {
 
+std::string json_string(std::string_view text);
 std::string to_json(const analysis::Table& table);
 std::string to_json(const analysis::Info& info);
 

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,16 @@ def clean_environment():
             del os.environ[name]
     os.environ.update(OMP_NUM_THREADS="1", LC_ALL="C.UTF-8", GLOO_SOCKET_IFNAME="lo")
     subprocess.run([sys.executable, "-c", "from opscope import _shim; _shim.build()"], check=True)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real traces and counter files. They are public data, and no part of the project."""
+    folder = Path(__file__).resolve().parents[3] / "shared" / "data"
+    if not folder.is_dir():
+        absent = pytest.fail if os.environ.get("REQUIRE_SHARED_DATA") else pytest.skip
+        absent("needs real traces in ../shared/data")
+    return folder
 
 
 @pytest.fixture

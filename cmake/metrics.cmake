@@ -1,0 +1,1 @@
+# What the metric panels add to opscope_analysis.

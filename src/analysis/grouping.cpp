@@ -1,0 +1,141 @@
+#include "analysis/grouping.h"
+
+#include <utility>
+
+namespace opscope::analysis {
+
+using model::GroupId;
+
+GroupingFold::GroupingFold(const model::Profile& profile, std::vector<Key> keys,
+                           const std::vector<model::Kind>& kinds, const std::string& match, int kernel_level,
+                           bool with_memory)
+    : paths_(profile.paths()),
+      keys_(std::move(keys)),
+      with_memory_(with_memory),
+      path_keys_(paths_, kernel_level) {
+  if (uses(Key::kStep)) steps_ = model::find_steps(profile);
+  refines = uses(Key::kStep) || uses(Key::kShape);
+  group_paths(kinds, match);
+  totals_.resize(refines ? 1 : path_values_.size());
+}
+
+void GroupingFold::group_paths(const std::vector<model::Kind>& kinds, const std::string& match) {
+  tsl::robin_map<Values, GroupId, HashValues> groups;
+  group_of_path.resize(paths_.size());
+  for (model::PathId id = 1; id < paths_.size(); ++id) {
+    if (std::ranges::find(kinds, paths_[id].kind) == kinds.end()) continue;
+    if (!match.empty() && !glob_matches(match, paths_.text(id))) continue;
+    Values values;
+    for (const Key key : keys_) values.push_back(path_keys_.value(key, id));
+    const auto [entry, is_new] = groups.emplace(values, static_cast<GroupId>(path_values_.size()));
+    if (is_new) path_values_.push_back(std::move(values));
+    group_of_path[id] = entry->second;
+  }
+  latest_refined_.resize(path_values_.size());
+}
+
+GroupId GroupingFold::refine(GroupId group, model::StringId shapes, int64_t begin_ns) {
+  const std::optional<uint32_t> step = thread_steps_ == nullptr ? std::nullopt : thread_steps_->at(begin_ns);
+  const Refined wanted{group, uses_shapes_ ? shapes : 0, step ? *step + 1 : 0};
+  GroupId& latest = latest_refined_[group];
+  if (refined_[latest] == wanted) return latest;
+  const auto [entry, is_new] = refined_ids_.emplace(wanted, static_cast<GroupId>(refined_.size()));
+  if (is_new) {
+    refined_.push_back(wanted);
+    totals_.emplace_back();
+  }
+  return latest = entry->second;
+}
+
+void GroupingFold::begin_thread(const model::Thread& thread) {
+  thread_ = thread;
+  const auto steps = steps_.find(thread.process);
+  thread_steps_ = steps == steps_.end() ? nullptr : &steps->second;
+}
+
+void GroupingFold::add(std::span<const model::Span> spans) {
+  for (const model::Span& span : spans) {
+    Totals& totals = totals_[span.group];
+    if (totals.calls == 0) [[unlikely]] {
+      touched_.push_back(span.group);
+    }
+    totals.add(span);
+  }
+}
+
+Totals& GroupingFold::totals_on(uint32_t device, GroupId group) {
+  if (uses_device_ && device != model::kHost) return totals_by_device_[(uint64_t{device} << 32) | group];
+  Totals& totals = totals_[group];
+  if (totals == Totals{}) touched_.push_back(group);
+  return totals;
+}
+
+void GroupingFold::add_device(const model::DeviceWork& work, const model::Charge& charge) {
+  const int64_t ns = work.duration_ns();
+  device_ns += ns;
+  if (const model::Reason reason = paths_[work.path].reason; reason != model::Reason::kNone)
+    unattributed_ns[static_cast<size_t>(reason)] += ns;
+  // Work counts once in a row that holds both it and what launched it.
+  if (charge.own != 0)
+    totals_on(work.device, charge.own) +=
+        {.calls = 1, .device_ns = ns, .device_events = 1, .device_total_ns = ns};
+  if (charge.op != 0 && charge.op != charge.own)
+    totals_on(work.device, charge.op) += {.device_ns = ns, .device_events = 1};
+  for (const GroupId group : charge.enclosing) {
+    if (group != charge.own) totals_on(work.device, group).device_total_ns += ns;
+  }
+}
+
+void GroupingFold::add_allocation(const model::Allocation& allocation, const model::Charge& charge) {
+  has_memory_events = true;
+  if (!with_memory_) return;
+  const int64_t allocated = std::max<int64_t>(allocation.bytes, 0);
+  if (charge.op != 0)
+    totals_on(allocation.device, charge.op) +=
+        {.allocated_bytes = allocated, .freed_bytes = allocated - allocation.bytes};
+  if (allocated == 0) return;
+  for (const GroupId group : charge.enclosing)
+    totals_on(allocation.device, group).allocated_total_bytes += allocated;
+}
+
+void GroupingFold::end_thread() {
+  for (const GroupId group : touched_)
+    rows[values_of(group, model::kHost)] += std::exchange(totals_[group], {});
+  touched_.clear();
+  for (const auto& [key, totals] : totals_by_device_)
+    rows[values_of(static_cast<GroupId>(key), static_cast<uint32_t>(key >> 32))] += totals;
+  totals_by_device_.clear();
+}
+
+GroupingFold::Values GroupingFold::values_of(GroupId group, uint32_t device) {
+  const Refined refined = refines ? refined_[group] : Refined{group};
+  const std::optional<int>& rank = thread_.process->rank;
+  Values values = path_values_[refined.group];
+  for (size_t i = 0; i < keys_.size(); ++i) {
+    if (keys_[i] == Key::kShape) values[i] = refined.shapes;
+    if (keys_[i] == Key::kStep) values[i] = refined.step;
+    if (keys_[i] == Key::kThread && thread_.id != model::kNoThread)
+      values[i] = thread_texts_.intern(thread_.name.empty() ? std::to_string(thread_.id) : thread_.name);
+    if (keys_[i] == Key::kDevice && device != model::kHost)
+      values[i] = thread_texts_.intern(std::to_string(device));
+    if (keys_[i] == Key::kProcess) values[i] = thread_texts_.intern(thread_.process->name);
+    if (keys_[i] == Key::kRank && rank) values[i] = thread_texts_.intern(std::to_string(*rank));
+  }
+  return values;
+}
+
+std::vector<Cell> GroupingFold::texts_of(const Values& values) const {
+  std::vector<Cell> texts;
+  for (size_t i = 0; i < keys_.size(); ++i) {
+    if (follows_from_path(keys_[i]) || keys_[i] == Key::kShape) {
+      texts.emplace_back(path_keys_.text(keys_[i], values[i]));
+    } else if (keys_[i] == Key::kStep) {
+      texts.emplace_back(values[i] == 0 ? "" : std::to_string(values[i] - 1));
+    } else {
+      texts.emplace_back(thread_texts_[values[i]]);
+    }
+  }
+  return texts;
+}
+
+}  // namespace opscope::analysis

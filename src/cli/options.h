@@ -1,0 +1,37 @@
+// What the commands' options have in common. CLI11 is slow to compile, so few files include this.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cli/commands.h"
+
+namespace opscope::cli {
+
+// Adds every command, in the order that --help lists them.
+void add_commands(CLI::App& app);
+
+void add_run(CLI::App& app);
+void add_views(CLI::App& app);
+void add_doctor(CLI::App& app);
+
+// Makes `command` call `action`, and returns the options that it will be given.
+template <class Options>
+Options& on_call(CLI::App& command, std::function<void(const Options&)> action) {
+  const auto options = std::make_shared<Options>();
+  command.callback([options, action = std::move(action)] { action(*options); });
+  return *options;
+}
+
+void add_format(CLI::App& command, Format& format);
+void add_list(CLI::App& command, const char* name, std::vector<std::string>& into,
+              const std::string& description);
+void add_whole_number(CLI::App& command, const char* name, size_t& into, const char* description);
+
+// The words after `run` that are the profiled program's own. They are split off before parsing.
+std::vector<std::string>& program_words();
+
+}  // namespace opscope::cli

@@ -1,0 +1,63 @@
+#include "cli/options.h"
+
+namespace opscope::cli {
+namespace {
+
+struct DoctorOptions {
+  Format format = Format::kTable;
+  std::string python;
+};
+
+void add_python(CLI::App& command, std::string& python) {
+  command
+      .add_option("--python", python,
+                  "The Python for a script or -m (default: that of opscope's environment)")
+      ->envname("OPSCOPE_PYTHON")
+      ->type_name("PATH");
+}
+
+}  // namespace
+
+void add_run(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("run", "Profile a program: opscope run [OPTIONS] [--] COMMAND...");
+  auto& options = on_call<RunOptions>(command, [](RunOptions chosen) {
+    chosen.command = program_words();
+    run(chosen);
+  });
+  command
+      .add_option("-o,--output", options.output,
+                  "The recording's folder (default: NAME.opscope, numbered if taken)")
+      ->envname("OPSCOPE_OUTPUT")
+      ->type_name("DIR");
+  command.add_flag("--shapes", options.shapes, "Record the shapes and types of operators' inputs")
+      ->envname("OPSCOPE_SHAPES");
+  command.add_flag("--overwrite", options.overwrite, "Replace the recording in that folder")
+      ->envname("OPSCOPE_OVERWRITE");
+  command
+      .add_flag("--append", options.append,
+                "Add to the recording in that folder, as for a job on several nodes")
+      ->envname("OPSCOPE_APPEND");
+  command.add_flag("-q,--quiet", options.quiet, "Print no summary")->envname("OPSCOPE_QUIET");
+  add_python(command, options.python);
+  command
+      .add_option("--cache-dir", options.cache_dir,
+                  "Where to keep the compiled torch adapter (default: ~/.cache/opscope)")
+      ->envname("OPSCOPE_CACHE_DIR")
+      ->type_name("DIR");
+  command.footer(
+      "COMMAND is a script, -m and a module, or any program. All after it is the program's own.\n\n"
+      "Examples:\n  opscope run train.py --epochs 3\n  opscope run --shapes -o before.opscope -m "
+      "package.train\n"
+      "  opscope run torchrun --nproc-per-node 2 train.py");
+}
+
+void add_doctor(CLI::App& app) {
+  CLI::App& command =
+      *app.add_subcommand("doctor", "Check what works on this machine, and how to fix the rest");
+  auto& options = on_call<DoctorOptions>(
+      command, [](const DoctorOptions& chosen) { doctor(chosen.format, chosen.python); });
+  add_format(command, options.format);
+  add_python(command, options.python);
+}
+
+}  // namespace opscope::cli

@@ -1,0 +1,279 @@
+#include "importers/chrome/chrome.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "importers/chrome/file_reader.h"
+#include "importers/chrome/json_repair.h"
+#include "importers/chrome/json_text.h"
+#include "importers/chrome/meanings.h"
+#include "support/hash.h"
+
+namespace opscope::importers::chrome {
+namespace {
+
+using model::Link;
+using Sort = Meaning::Sort;
+
+uint64_t number_or_zero(std::string_view text) {
+  return text.empty() ? 0 : static_cast<uint64_t>(std::max<int64_t>(integer_of(text).value_or(0), 0));
+}
+
+// 5555, "5555" and 5555.0 are one thread.
+std::string id_text(std::string_view text) {
+  const std::optional<int64_t> number = integer_of(text);
+  return number && text.find_first_of("eE") == std::string_view::npos &&
+                 scaled_integer(text, 3) == *number * 1000
+             ? std::to_string(*number)
+             : text_of(text);
+}
+
+// "rank-3.json", "run_rank3.pt.trace.json"
+std::optional<int> rank_in_name(const std::string& name) {
+  const size_t word = name.rfind("rank");
+  if (word == std::string::npos) return std::nullopt;
+  const size_t first = word + 4 + (name[word + 4] == '-' || name[word + 4] == '_' ? 1 : 0);
+  const std::string digits = name.substr(first, name.find_first_not_of("0123456789", first) - first);
+  constexpr size_t kMaxDigits = 6;
+  return digits.empty() || digits.size() > kMaxDigits ? std::nullopt : std::optional(std::stoi(digits));
+}
+
+class Importer {
+ public:
+  explicit Importer(model::TraceBuilder& trace) : trace_(trace), meanings_(trace) {}
+
+  void add(const Event& event) {
+    switch (event.phase.size() == 1 ? event.phase.front() : '\0') {
+      case 'X':
+        return add_complete(event);
+      case 'B':
+      case 'E':
+        return add_edge(event, thread_of(event));
+      case 'b':
+      case 'e':
+      case 'S':
+      case 'F':
+        return add_edge(event, track_of(event));
+      case 's':
+      case 'f':
+        return add_flow(event);
+      case 'i':
+      case 'I':
+        return add_instant(event);
+      case '\0':
+        // Chrome ends its list with an empty object.
+        if (!event.name.empty() || !event.ts.empty()) trace_.skip("events with no phase", event.offset);
+        return;
+      default:
+        return;
+    }
+  }
+
+  void finish(const Header& header) {
+    pair_edges();
+    pair_flows();
+    meanings_.settle(header.is_from_kineto);
+    trace_.set_time_base(header.base_ns);
+    if (header.rank) trace_.set_rank(*header.rank);
+    for (const auto& [device, name] : header.device_names) trace_.name_device(device, name);
+  }
+
+ private:
+  // The beginning or end of an interval that is given as two events.
+  struct Edge {
+    model::HostEvent event;
+    model::ThreadId thread;
+    bool is_end;
+    bool is_ignored;
+  };
+
+  struct FlowEnd {
+    uint64_t id;
+    int64_t at_ns;
+    model::ThreadId thread;
+    bool is_finish;
+  };
+
+  model::ThreadId thread_of(const Event& event) {
+    const uint64_t key = mix(hash_text(event.pid), hash_text(event.tid));
+    if (const auto known = threads_.find(key); known != threads_.end()) return known->second;
+    return threads_[key] = trace_.thread(trace_.process(id_text(event.pid)), id_text(event.tid));
+  }
+
+  // Asynchronous events nest only with those of their own id, whichever thread wrote them.
+  model::ThreadId track_of(const Event& event) {
+    return trace_.thread(trace_.process(id_text(event.pid)),
+                         fmt::format("async {} {}", text_of(event.category), text_of(event.id)));
+  }
+
+  void add_complete(const Event& event) {
+    const Meaning meaning = meanings_.of(event);
+    if (meaning.has_broken_name) trace_.repair(kBrokenQuoting, event.offset);
+    if (meaning.sort == Sort::kIgnored) return;
+    if (meaning.sort == Sort::kLegacyDeviceTime)
+      return trace_.skip("the legacy profiler's device intervals, which are not kernels", event.offset);
+    const std::optional<int64_t> begin_ns = nanoseconds_of(event.ts);
+    const std::optional<int64_t> duration_ns = nanoseconds_of(event.dur);
+    int64_t end_ns = 0;
+    if (!begin_ns || !duration_ns || __builtin_add_overflow(*begin_ns, *duration_ns, &end_ns))
+      return trace_.skip("events with no usable time", event.offset);
+    if (meaning.sort == Sort::kDevice) return add_device(event, meaning, *begin_ns, end_ns);
+    model::HostEvent host = host_event(event, meaning, *begin_ns);
+    host.end_ns = end_ns;
+    const model::ThreadId thread = thread_of(event);
+    if (meaning.sort == Sort::kNode) {
+      trace_.add(thread,
+                 {.begin_ns = *begin_ns, .end_ns = end_ns, .frame = meaning.layer, .offset = host.offset});
+      host.link = latest_nodes_[hash_text(event.name)] = event.offset;
+      host.link_kind = Link::kCorrelation;
+    }
+    trace_.add(thread, host);
+  }
+
+  model::HostEvent host_event(const Event& event, const Meaning& meaning, int64_t begin_ns) {
+    model::HostEvent host{.begin_ns = begin_ns,
+                          .frame = meaning.frame,
+                          .shapes = meanings_.shapes_of(event),
+                          .offset = event.offset & model::kMaxOffset};
+    if (meaning.sort == Sort::kCall) {
+      host.link = number_or_zero(event.correlation);
+      host.link_kind = Link::kCorrelation;
+    }
+    if (meaning.sort != Sort::kOperator) return host;
+    if (!event.call_stack.empty()) host.frame = meanings_.with_call_stack(host.frame, event);
+    if (event.sequence.empty() || event.sequence.front() == '-') return host;
+    const uint64_t forward_thread = number_or_zero(event.forward_thread);
+    const bool is_backward = event.forward_thread.empty() ? meaning.is_backward : forward_thread != 0;
+    host.link = model::backward_link(number_or_zero(event.sequence), forward_thread);
+    host.link_kind = is_backward ? Link::kBackward : Link::kForward;
+    // The name alone does not tell a custom function's node from its forward operator.
+    if (is_backward != meaning.is_backward) {
+      model::Frame frame = trace_.frame_of(host.frame);
+      frame.phase = is_backward ? std::optional(model::Phase::kBackward) : std::nullopt;
+      host.frame = trace_.frame(frame);
+    }
+    return host;
+  }
+
+  void add_device(const Event& event, const Meaning& meaning, int64_t begin_ns, int64_t end_ns) {
+    model::DeviceEvent device{
+        .begin_ns = begin_ns,
+        .end_ns = end_ns,
+        .frame = meaning.frame,
+        .correlation = number_or_zero(event.correlation),
+        .device = static_cast<uint32_t>(number_or_zero(event.device)),
+        .stream = static_cast<uint32_t>(number_or_zero(event.stream.empty() ? event.tid : event.stream)),
+        .bytes = number_or_zero(event.bytes),
+        .offset = event.offset & model::kMaxOffset};
+    if (event.device.empty()) device.device = static_cast<uint32_t>(number_or_zero(event.pid));
+    // ONNX Runtime names the node, which it writes just before its kernels.
+    if (!event.parent_name.empty()) {
+      device.correlation = latest_nodes_[hash_text(event.parent_name)];
+      device.device = 0;
+    }
+    trace_.add(device);
+  }
+
+  void add_edge(const Event& event, model::ThreadId thread) {
+    const std::optional<int64_t> at_ns = nanoseconds_of(event.ts);
+    if (!at_ns) return trace_.skip("events with no usable time", event.offset);
+    if (event.phase == "E" || event.phase == "e" || event.phase == "F") {
+      edges_.push_back(
+          {{.begin_ns = *at_ns, .offset = event.offset & model::kMaxOffset}, thread, true, false});
+      return;
+    }
+    Meaning meaning = meanings_.of(event);
+    const bool is_ignored = meaning.sort == Sort::kIgnored || meaning.sort == Sort::kLegacyDeviceTime;
+    // A device's events always come whole. This one only has a category of the same name.
+    if (meaning.sort == Sort::kDevice) meaning.frame = trace_.frame(model::Kind::kOp, text_of(event.name));
+    if (event.phase != "B") meaning.frame = trace_.frame(model::Kind::kRange, text_of(event.name));
+    edges_.push_back({host_event(event, meaning, *at_ns), thread, false, is_ignored});
+  }
+
+  void pair_edges() {
+    std::ranges::sort(edges_, {}, [](const Edge& edge) {
+      return std::tuple{edge.thread, edge.event.begin_ns, uint64_t{edge.event.offset}};
+    });
+    std::vector<Edge> open;
+    for (const Edge& edge : edges_) {
+      if (!edge.is_end) {
+        open.push_back(edge);
+      } else if (open.empty() || open.back().thread != edge.thread) {
+        trace_.skip("ends with no beginning", edge.event.offset);
+      } else {
+        open.back().event.end_ns = edge.event.begin_ns;
+        if (!open.back().is_ignored) trace_.add(edge.thread, open.back().event);
+        open.pop_back();
+      }
+    }
+    for (const Edge& edge : open) {
+      if (!edge.is_ignored) trace_.add_unfinished(edge.thread, edge.event);
+    }
+  }
+
+  // Launch flows only repeat the correlation ids.
+  void add_flow(const Event& event) {
+    if (event.category != "fwdbwd" && event.category != "forward_backward") return;
+    if (const std::optional<int64_t> at_ns = nanoseconds_of(event.ts))
+      flow_ends_.push_back({number_or_zero(event.id), *at_ns, thread_of(event), event.phase == "f"});
+  }
+
+  void pair_flows() {
+    std::ranges::sort(flow_ends_, {}, [](const FlowEnd& end) { return std::pair{end.id, end.is_finish}; });
+    for (size_t i = 1; i < flow_ends_.size(); ++i) {
+      const FlowEnd& start = flow_ends_[i - 1];
+      const FlowEnd& finish = flow_ends_[i];
+      if (start.id == finish.id && !start.is_finish && finish.is_finish)
+        trace_.add(
+            {.forward_thread = start.thread, .backward_thread = finish.thread, .backward_ns = finish.at_ns});
+    }
+  }
+
+  void add_instant(const Event& event) {
+    if (event.name != "[memory]") return;
+    const std::optional<int64_t> at_ns = nanoseconds_of(event.ts);
+    const std::optional<int64_t> bytes = integer_of(event.bytes);
+    if (!at_ns || !bytes) return trace_.skip("memory events with no time or size", event.offset);
+    const bool is_host = number_or_zero(event.device_type) == 0;
+    trace_.add(
+        thread_of(event),
+        model::Allocation{*at_ns, *bytes, number_or_zero(event.address),
+                          is_host ? model::kHost : static_cast<uint32_t>(number_or_zero(event.device))},
+        event.offset);
+  }
+
+  model::TraceBuilder& trace_;
+  Meanings meanings_;
+  tsl::robin_map<uint64_t, model::ThreadId> threads_;
+  tsl::robin_map<uint64_t, uint64_t> latest_nodes_;  // a stand-in for a correlation id, by the name's hash
+  Rows<Edge> edges_;
+  Rows<FlowEnd> flow_ends_;
+};
+
+}  // namespace
+
+bool recognises(const Input& input) {
+  const std::string_view text = input.text();
+  const auto has = [text](std::string_view key) { return text.find(key) != std::string_view::npos; };
+  if (text.starts_with('['))
+    return has(R"("ph")") || text.find_first_not_of("[] \t\r\n") == std::string_view::npos;
+  // Other fields can come first, and be long. Reading then says what else the file is.
+  const bool may_have_events = input.head().size() == Input::kHeadBytes || has(R"("schemaVersion")");
+  return text.starts_with('{') && (has(R"("traceEvents")") || may_have_events);
+}
+
+std::unique_ptr<model::Source> open(const Input& input, model::Paths& paths, const model::Advance& advance) {
+  model::TraceBuilder trace(paths, "chrome");
+  trace.add_file(input.name(), input.bytes());
+  if (const std::optional<int> rank = rank_in_name(input.name())) trace.set_rank(*rank);
+  {
+    Importer importer(trace);
+    importer.finish(
+        read_file(input, [&importer](const Event& event) { importer.add(event); }, trace, advance));
+  }
+  return std::move(trace).finish();
+}
+
+}  // namespace opscope::importers::chrome

@@ -1,0 +1,163 @@
+#include "importers/chrome/meanings.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "importers/chrome/json_text.h"
+#include "importers/shapes.h"
+#include "importers/torch_names.h"
+#include "support/hash.h"
+
+namespace opscope::importers::chrome {
+namespace {
+
+using model::Kind;
+using Sort = Meaning::Sort;
+
+struct Category {
+  std::string_view name;
+  Kind kind;
+};
+
+// In lower case, of every era.
+constexpr std::array kKinetoCategories = std::to_array<Category>({
+    {"cpu_op", Kind::kOp},
+    {"operator", Kind::kOp},
+    {"user_annotation", Kind::kRange},
+    {"runtime", Kind::kApi},
+    {"cuda_runtime", Kind::kApi},
+    {"cuda_driver", Kind::kApi},
+    {"xpu_runtime", Kind::kApi},
+    {"xpu_driver", Kind::kApi},
+    {"mtia_runtime", Kind::kApi},
+    {"privateuse1_runtime", Kind::kApi},
+    {"privateuse1_driver", Kind::kApi},
+    {"kernel", Kind::kKernel},
+    {"mtia_ccp_events", Kind::kKernel},
+    {"memcpy", Kind::kMemcpy},
+    {"gpu_memcpy", Kind::kMemcpy},
+    {"memset", Kind::kMemset},
+    {"gpu_memset", Kind::kMemset},
+});
+
+// Kineto draws these beside the work, but they are none.
+bool is_decoration(std::string_view category, const Event& event) {
+  constexpr std::array<std::string_view, 6> kCategories = {"gpu_user_annotation", "cuda_sync",
+                                                           "cuda_event",          "external_correlation",
+                                                           "cuda_profiler_range", "mtia_insight"};
+  if (category == "trace") return event.pid == "Spans" || event.pid == "Traces";
+  if (category == "overhead") return event.pid == "-1";
+  return std::ranges::count(kCategories, category) > 0;
+}
+
+}  // namespace
+
+std::string text_of(std::string_view escaped) { return unescaped(escaped).value_or(std::string(escaped)); }
+
+Meaning Meanings::of(const Event& event) {
+  if (event.pid == "CUDA functions") [[unlikely]] {
+    return {Sort::kLegacyDeviceTime};
+  }
+  const uint64_t key = mix(hash_text(event.category), hash_text(event.name));
+  if (const auto known = meanings_.find(key); known != meanings_.end()) [[likely]] {
+    return known->second;
+  }
+  Meaning meaning = work_out(event);
+  meaning.has_broken_name = !unescaped(event.name);
+  meanings_.emplace(key, meaning);
+  return meaning;
+}
+
+Meaning Meanings::work_out(const Event& event) {
+  std::string category(event.category);
+  std::ranges::transform(category, category.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  const std::string name = text_of(event.name);
+  if (is_decoration(category, event)) return {};
+  if (category == "python_function") return of_python_frame(name);
+  if (category == "node" && !event.op_name.empty()) return of_node(event, name);
+
+  const auto* known = std::ranges::find(kKinetoCategories, category, &Category::name);
+  const bool is_known = known != kKinetoCategories.end();
+  Kind kind = is_known ? known->kind : event.pid == "CPU functions" ? Kind::kOp : Kind::kRange;
+  if (kind == Kind::kKernel && !event.parent_name.empty() && name.starts_with("Memcpy")) kind = Kind::kMemcpy;
+  has_kineto_events_ =
+      has_kineto_events_ || (is_known && (kind <= Kind::kRange || !event.correlation.empty()));
+  if (kind >= Kind::kApi)
+    return {.sort = kind == Kind::kApi ? Sort::kCall : Sort::kDevice, .frame = trace_.frame(kind, name)};
+  const model::Frame frame = torch_frame(kind, name, trace_.strings());
+  const model::FrameId id = trace_.frame(frame);
+  if (!is_known && kind == Kind::kRange && category != "session") unknown_.push_back(id);
+  return {.sort = is_known ? Sort::kOperator : Sort::kHost,
+          .is_backward = frame.phase == model::Phase::kBackward,
+          .frame = id};
+}
+
+Meaning Meanings::of_python_frame(std::string_view name) {
+  constexpr std::string_view kModule = "nn.Module: ";
+  has_kineto_events_ = true;
+  model::Strings& strings = trace_.strings();
+  if (!name.starts_with(kModule)) {
+    const std::optional<std::string> line = user_line(name);
+    return line ? Meaning{.sort = Sort::kHost, .frame = trace_.source_line(strings.intern(*line))}
+                : Meaning{};
+  }
+  const std::string_view label = name.substr(kModule.size());
+  const size_t last = label.find_last_not_of("0123456789");
+  const bool is_numbered = last != std::string_view::npos && label[last] == '_' && last + 1 < label.size();
+  return {.sort = Sort::kHost,
+          .frame = trace_.frame({Kind::kModule, strings.intern(is_numbered ? label.substr(0, last) : label),
+                                 strings.intern(label)})};
+}
+
+Meaning Meanings::of_node(const Event& event, std::string_view name) {
+  constexpr std::string_view kWork = "_kernel_time";
+  has_onnx_events_ = true;
+  if (!name.ends_with(kWork)) {
+    const size_t fence = name.rfind("fence_");
+    return {.sort = Sort::kHost,
+            .frame = trace_.frame(Kind::kRange, fence == std::string_view::npos ? name : name.substr(fence))};
+  }
+  model::Strings& strings = trace_.strings();
+  const model::StringId type = strings.intern(text_of(event.op_name));
+  name.remove_suffix(kWork.size());
+  return {.sort = Sort::kNode,
+          .frame = trace_.frame({Kind::kOp, type}),
+          .layer = trace_.frame({Kind::kModule, type, strings.intern(name)})};
+}
+
+model::StringId Meanings::shapes_of(const Event& event) {
+  if (event.input_dims.empty() && event.typed_shapes.empty()) return 0;
+  const bool is_onnx = event.input_dims.empty();
+  const uint64_t key =
+      mix(hash_text(is_onnx ? event.typed_shapes : event.input_dims), hash_text(event.input_types));
+  if (const auto known = shapes_.find(key); known != shapes_.end()) return known->second;
+  const std::string text =
+      is_onnx ? shapes_from_onnx(event.typed_shapes) : shapes_from_torch(event.input_dims, event.input_types);
+  return shapes_[key] = trace_.strings().intern(text);
+}
+
+model::FrameId Meanings::with_call_stack(model::FrameId frame, const Event& event) {
+  const uint64_t key = mix(hash_text(event.call_stack), frame);
+  if (const auto known = with_lines_.find(key); known != with_lines_.end()) return known->second;
+  const std::string stack = text_of(event.call_stack);
+  std::optional<std::string> line;
+  for (size_t start = 0; !line && start < stack.size();) {
+    const size_t end = std::min(stack.find(';', start), stack.size());
+    line = user_line(std::string_view(stack).substr(start, end - start));
+    start = end + 1;
+  }
+  model::Frame with_line = trace_.frame_of(frame);
+  with_line.line = trace_.strings().intern(line.value_or(""));
+  return with_lines_[key] = trace_.frame(with_line);
+}
+
+void Meanings::settle(bool is_from_kineto) {
+  const bool is_kineto = is_from_kineto || has_kineto_events_;
+  trace_.set_format(has_onnx_events_ ? "onnxruntime" : is_kineto ? "kineto" : "chrome");
+  if (has_onnx_events_ || is_kineto) return;
+  for (const model::FrameId frame : unknown_) trace_.set_kind(frame, Kind::kOp);
+}
+
+}  // namespace opscope::importers::chrome

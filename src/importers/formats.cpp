@@ -1,0 +1,23 @@
+#include "importers/formats.h"
+
+#include <array>
+
+#include "importers/chrome/chrome.h"
+#include "importers/nsys/nsys.h"
+#include "importers/recording/recording.h"
+
+namespace opscope::importers {
+
+std::span<const Importer> importers() {
+  static constexpr std::array kImporters = {
+      Importer{[](const Input& input) { return recording::recognises(input.path()); },
+               [](const Input& input, model::Paths& paths, const model::Advance&) {
+                 return recording::open(input.path(), paths);
+               }},
+      Importer{nsys::recognises, nsys::open},
+      Importer{chrome::recognises, chrome::open},
+  };
+  return kImporters;
+}
+
+}  // namespace opscope::importers

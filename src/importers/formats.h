@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "importers/input.h"
+#include "model/profile.h"
+
+namespace opscope::importers {
+
+struct Importer {
+  bool (*recognises)(const Input& input);
+  // Tells `advance` of the bytes that it reads now, if it is slow to open. Throws Error for bad input.
+  std::unique_ptr<model::Source> (*open)(const Input& input, model::Paths& paths,
+                                         const model::Advance& advance);
+};
+
+// In the order that they are asked. The files of a folder that none recognises are offered one by one.
+std::span<const Importer> importers();
+
+}  // namespace opscope::importers

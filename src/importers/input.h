@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "importers/byte_stream.h"
+
+namespace opscope::importers {
+
+// A file or folder that an importer may recognise.
+class Input {
+ public:
+  static constexpr size_t kHeadBytes = size_t{1} << 16;
+
+  explicit Input(std::filesystem::path path);
+
+  const std::filesystem::path& path() const { return path_; }
+  std::string name() const { return path_.filename().string(); }
+  bool is_folder() const { return is_folder_; }
+  uint64_t bytes() const { return is_folder_ ? 0 : std::filesystem::file_size(path_); }
+
+  // A file's first bytes, decompressed.
+  std::string_view head() const { return head_; }
+  // The same, from after any UTF-8 byte-order mark and white space.
+  std::string_view text() const;
+
+  ByteStream stream() const { return ByteStream(path_); }
+
+ private:
+  std::filesystem::path path_;
+  bool is_folder_;
+  std::string head_;
+};
+
+}  // namespace opscope::importers

@@ -1,0 +1,107 @@
+#include "importers/looks_like.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "importers/sqlite.h"
+#include "support/text.h"
+
+namespace opscope::importers {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Signature {
+  std::string_view start;
+  std::string_view what;
+  std::string_view next_step;
+};
+
+constexpr std::string_view kUnpack = "Unpack it, and give the trace inside.";
+constexpr std::string_view kToUtf8 = "Save it as UTF-8: iconv -f UTF-16 -t UTF-8 FILE > trace.json";
+constexpr std::array kSignatures = std::to_array<Signature>({
+    {"NVIDIA Tegra Profiler Report", "an Nsight Systems report",
+     "Export it first: nsys export --type sqlite FILE"},
+    {"NVR\0"sv, "an Nsight Compute report", ""},
+    {"version https://git-lfs", "a Git LFS pointer", "Get the real file: git lfs pull"},
+    {"PK\x03\x04", "a ZIP archive, as a PyTorch checkpoint also is", kUnpack},
+    {"BZh", "a bzip2 file", kUnpack},
+    {"\xfd"
+     "7zXZ",
+     "an xz file", kUnpack},
+    {"\x1f\x8b", "a file that was compressed twice", kUnpack},
+    {"\x80\x02", "a Python pickle, such as a memory snapshot", ""},
+    {"\x80\x04", "a Python pickle, such as a memory snapshot", ""},
+    {"\x80\x05", "a Python pickle, such as a memory snapshot", ""},
+    {"\x7f"
+     "ELF",
+     "a program", "To profile it: opscope run FILE"},
+    {"#!", "a script", "To profile it: opscope run FILE"},
+    {"PERFILE2", "a Linux perf recording", ""},
+    {"PAR1", "a Parquet file", ""},
+    {"\x89PNG", "a PNG image", ""},
+    {"%PDF", "a PDF document", ""},
+    {"\xff\xfe", "UTF-16 text", kToUtf8},
+    {"\xfe\xff", "UTF-16 text", kToUtf8},
+});
+
+Likeness like_database(const Input& input) {
+  constexpr size_t kShown = 4;
+  std::vector<std::string> tables = Database(input).tables();
+  tables.resize(std::min(tables.size(), kShown));
+  if (tables.empty()) return {"an SQLite database with no tables"};
+  return {fmt::format("an SQLite database of another kind (tables {})", fmt::join(tables, ", "))};
+}
+
+Likeness like_text(const Input& input) {
+  constexpr size_t kShown = 60;
+  const std::string_view text = input.text();
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  if (text.empty()) return {"a file of white space"};
+  if (text.starts_with('<')) return {"HTML or XML", "If it came from a web page, download the raw file."};
+  if (text.starts_with('{') || text.starts_with('[')) return {"JSON with no trace events"};
+  if (input.path().extension() == ".py") return {"a Python script", "To profile it: opscope run FILE"};
+  const std::string start = to_valid_utf8(line.substr(0, kShown));
+  if (std::ranges::count(line, ',') >= 2) return {fmt::format("CSV with unknown columns ({})", start)};
+  return {fmt::format("plain text (\"{}\")", start)};
+}
+
+}  // namespace
+
+Likeness looks_like(const Input& input) {
+  if (input.is_folder()) return {"a folder with no trace in it"};
+  const std::string_view head = input.head();
+  if (head.empty()) {
+    return {input.bytes() == 0 ? "an empty file" : "a compressed file that is empty or damaged",
+            "Check that it was written and copied in full."};
+  }
+  for (const Signature& signature : kSignatures) {
+    if (head.starts_with(signature.start))
+      return {std::string(signature.what), std::string(signature.next_step)};
+  }
+  if (Database::recognises(input)) return like_database(input);
+  constexpr size_t kTarMagicAt = 257;
+  if (head.size() > kTarMagicAt && head.substr(kTarMagicAt).starts_with("ustar"))
+    return {"a tar archive", std::string(kUnpack)};
+  const auto is_control = [](unsigned char byte) { return byte < '\t' || (byte > '\r' && byte < '\x1b'); };
+  if (std::ranges::none_of(head, is_control)) return like_text(input);
+  if (head.front() == '\n') {
+    return {"a protobuf, such as a Perfetto or pprof profile",
+            "For Perfetto's, convert it: traceconv json FILE"};
+  }
+  return {"binary data"};
+}
+
+Error not_a_trace(const Input& input, const Likeness& likeness) {
+  constexpr std::string_view kWhatToGive =
+      "Give the folder that `opscope run` made, a PyTorch or Chrome trace, an Nsight Systems SQLite export "
+      "or "
+      "rocprof's output.";
+  return Error{fmt::format("'{}' is not a recording or a trace: it looks like {}. {}", input.path().string(),
+                           likeness.what, likeness.next_step.empty() ? kWhatToGive : likeness.next_step)};
+}
+
+}  // namespace opscope::importers

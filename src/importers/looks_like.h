@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "importers/input.h"
+#include "support/error.h"
+
+namespace opscope::importers {
+
+// What an input that no importer knows seems to be, and what to do about it.
+struct Likeness {
+  std::string what;       // "a ZIP archive"
+  std::string next_step;  // empty: give something that opscope reads
+};
+
+Likeness looks_like(const Input& input);
+
+Error not_a_trace(const Input& input, const Likeness& likeness);
+
+}  // namespace opscope::importers

@@ -1,0 +1,93 @@
+// For other tools' traces, whose events come in any order and say only when and where they ran. An importer
+// adds them here, and the model works out what lay inside what, and what launched what.
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "model/trace_rows.h"
+
+namespace opscope::model {
+
+class TraceBuilder {
+ public:
+  TraceBuilder(Paths& paths, std::string format);
+
+  // The number for events' `file`, from 0. Their offsets are in `unit`s: "byte", or "row" for a table.
+  uint16_t add_file(std::string name, uint64_t bytes, std::string unit = "byte");
+
+  // The same names give the same ids. A process or thread that gets no event is left out.
+  ProcessId process(std::string_view name);
+  ThreadId thread(ProcessId process, std::string_view name);
+  ProcessId process_of(ThreadId thread) const { return trace_->threads[thread].process; }
+  Process& identity(ProcessId process) { return trace_->processes[process]; }
+
+  // For every process, including those that come later.
+  void set_rank(int rank) { shared_.rank = rank; }
+  void name_device(uint32_t device, std::string_view name);
+
+  // A call, whose caller is the innermost event that contains it on its thread. A module needs only its
+  // `name` and `label`. A module that runs inside backward work is a recomputation.
+  FrameId frame(const Frame& frame);
+  FrameId frame(Kind kind, std::string_view name) { return frame({kind, strings().intern(name)}); }
+  // An event that states its whole path itself.
+  FrameId placed(PathId path);
+  // A Python frame, which is no event but gives its line to the calls inside it.
+  FrameId source_line(StringId line);
+  const Frame& frame_of(FrameId frame) const { return trace_->frames[frame].frame; }
+  // For an importer that learns what its events are only at the end.
+  void set_kind(FrameId frame, Kind kind) { trace_->frames[frame].frame.kind = kind; }
+
+  void add(ThreadId thread, const HostEvent& event);
+  void add(const DeviceEvent& event);
+  void add(ThreadId thread, const Allocation& allocation, uint64_t offset);
+  void add(const BackwardFlow& flow) { trace_->backward_flows.push_back(flow); }
+  // Its `end_ns` is ignored: it ends at the trace's last timestamp.
+  void add_unfinished(ThreadId thread, HostEvent event);
+
+  // Says why no host event has a device event's id, where the ids' order does not tell.
+  void set_unjoined(Launch how) { trace_->unjoined = how; }
+  void set_format(std::string format) { trace_->format = std::move(format); }
+  void set_time_base(int64_t epoch_ns) { trace_->shift_ns = epoch_ns; }
+  void skip(const std::string& reason, uint64_t offset, uint16_t file = 0) {
+    trace_->count(reason, file, offset);
+  }
+  void repair(const std::string& reason, uint64_t offset, uint16_t file = 0) {
+    trace_->count(reason, file, offset, true);
+  }
+  void mark_truncated(uint64_t offset, uint16_t file = 0);
+
+  Report& report() { return trace_->report; }
+  Paths& paths() { return paths_; }
+  Strings& strings() { return paths_.strings(); }
+
+  std::unique_ptr<Source> finish() &&;
+
+ private:
+  using FrameKey = std::array<uint32_t, 5>;
+  struct HashFrame {
+    size_t operator()(const FrameKey& key) const;
+  };
+
+  FrameId intern(const TraceRows::TraceFrame& frame);
+  void end_unfinished();
+  void drop_zero_timestamps();
+
+  Paths& paths_;
+  std::unique_ptr<TraceRows> trace_ = std::make_unique<TraceRows>();
+  Process shared_;
+  std::map<std::string, ProcessId, std::less<>> process_ids_;
+  std::map<std::pair<ProcessId, std::string>, ThreadId> thread_ids_;
+  tsl::robin_map<FrameKey, FrameId, HashFrame> frame_ids_;
+  FrameId allocation_frame_;
+  std::vector<std::pair<ThreadId, HostEvent>> unfinished_;
+  int64_t earliest_ns_ = INT64_MAX;  // of the timestamps above 0
+  int64_t latest_ns_ = INT64_MIN;
+  bool has_zero_timestamps_ = false;
+};
+
+}  // namespace opscope::model

@@ -1,0 +1,284 @@
+#include <tsl/robin_map.h>
+
+#include <algorithm>
+#include <queue>
+#include <tuple>
+
+#include "model/open_intervals.h"
+#include "model/trace_launches.h"
+#include "model/trace_rows.h"
+#include "support/hash.h"
+
+namespace opscope::model {
+namespace {
+
+using Role = TraceRows::Role;
+using TraceFrame = TraceRows::TraceFrame;
+
+// Each crossing multiplies the paths. Past this many, the events are not calls on one thread.
+constexpr size_t kMaxCrossed = 32;
+
+// Outermost first. Of two events with the same times, the wider kind is outside, then the earlier in the
+// file.
+void sort_events(Rows<HostEvent>& events, const std::vector<TraceFrame>& frames) {
+  const auto width_rank = [&](const HostEvent& event) {
+    const TraceFrame& frame = frames[event.frame];
+    if (frame.role == Role::kPlaced) return std::pair{3, frame.place};  // a parent has the lower id
+    if (frame.role != Role::kCall) return std::pair{frame.role == Role::kSourceLine ? 0 : 6, kRoot};
+    const Kind kind = frame.frame.kind;
+    return std::pair{kind == Kind::kRange ? 1 : kind == Kind::kModule ? 2 : kind == Kind::kOp ? 4 : 5, kRoot};
+  };
+  std::sort(events.begin(), events.end(), [&](const HostEvent& left, const HostEvent& right) {
+    if (left.begin_ns != right.begin_ns) [[likely]] {
+      return left.begin_ns < right.begin_ns;
+    }
+    if (left.end_ns != right.end_ns) return left.end_ns > right.end_ns;
+    return std::tuple{width_rank(left), uint64_t{left.file}, uint64_t{left.offset}} <
+           std::tuple{width_rank(right), uint64_t{right.file}, uint64_t{right.offset}};
+  });
+}
+
+// What one process's forward work leaves for its backward work.
+struct ForwardWork {
+  std::map<uint64_t, ThreadId> threads_by_number;  // autograd's own numbers
+  std::map<ThreadId, std::vector<uint32_t>> rows_by_sequence;
+  tsl::robin_map<StringId, PathId> module_calls;  // the latest, by label
+};
+
+void number_forward_threads(const TraceRows& trace, std::vector<ForwardWork>& forward) {
+  std::vector<bool> is_numbered(trace.threads.size());
+  for (const BackwardFlow& flow : trace.backward_flows) {
+    const TraceRows::TraceThread& thread = trace.threads[flow.backward_thread];
+    if (is_numbered[flow.forward_thread]) continue;
+    for (const HostEvent& node :
+         std::ranges::equal_range(thread.events, flow.backward_ns, {}, &HostEvent::begin_ns)) {
+      const uint64_t number = node.link >> kSequenceBits;
+      if (node.link_kind != Link::kBackward || number == 0) continue;
+      forward[thread.process].threads_by_number.emplace(number, flow.forward_thread);
+      is_numbered[flow.forward_thread] = true;
+    }
+  }
+}
+
+// Gives one thread's events their paths, in the order of their starts.
+class ThreadSweep {
+ public:
+  ThreadSweep(TraceRows& trace, ThreadId id, Paths& paths, ForwardWork& forward)
+      : trace_(trace), id_(id), thread_(trace.threads[id]), paths_(paths), forward_(forward) {}
+
+  bool is_done() const { return row_ == thread_.events.size(); }
+  int64_t next_ns() const { return thread_.events[row_].begin_ns; }
+
+  // Threads advance together, so that backward work finds the forward work before it and none after it.
+  void advance(int64_t others_ns) {
+    for (; !is_done(); ++row_) {
+      HostEvent& event = thread_.events[row_];
+      const TraceFrame& frame = trace_.frames[event.frame];
+      if (event.begin_ns > others_ns) return;
+      if (frame.role == Role::kSourceLine) {
+        lines_.close_before(event.begin_ns, event.end_ns, [](const auto&, size_t) {});
+        lines_.push(event.end_ns, {frame.frame.line, event.begin_ns});
+      }
+      event.frame = frame.role == Role::kCall || frame.role == Role::kPlaced ? place(event, frame) : kRoot;
+    }
+  }
+
+ private:
+  struct Call {
+    Frame frame;
+    PathId place;   // if it states its own
+    PathId origin;  // of backward work
+    uint64_t sequence;
+    Position inside;  // were everything that is open to contain it
+    int64_t backward_since_ns;
+  };
+
+  struct SourceLine {
+    StringId line;
+    int64_t begin_ns;
+  };
+
+  PathId place(HostEvent& event, const TraceFrame& frame) {
+    open_.close_before(event.begin_ns, event.end_ns, [this](const auto&, size_t index) {
+      for (; index < open_.size(); ++index)
+        open_[index].value.inside = enter(below(index), open_[index].value);
+    });
+    if (!open_.all_contain(event.end_ns) && !accept_crossing(event, frame.frame.kind)) return kRoot;
+    Call call{frame.frame, frame.place, kRoot, UINT64_MAX, {}, INT64_MIN};
+    const Call* outer = open_.size() > 0 ? &open_[open_.size() - 1].value : nullptr;
+    if (outer != nullptr) call.backward_since_ns = outer->backward_since_ns;
+    if (event.link_kind == Link::kBackward) {
+      call.sequence = event.link;
+      // A node has the number of its wrapper, which already continues from their origin.
+      if (outer == nullptr || outer->sequence != call.sequence) call.origin = origin_of(event);
+    }
+    if (call.origin != kRoot) {
+      call.backward_since_ns = event.begin_ns;
+    }
+    // A stack that comes with backward work is that of the call to `backward()`.
+    if (call.frame.line == 0 || call.backward_since_ns != INT64_MIN)
+      call.frame.line = line_at(event, call.backward_since_ns);
+    call.inside = enter(below(open_.size()), call);
+    const PathId path =
+        open_.all_contain(event.end_ns) ? call.inside.path : enter(containing(event), call).path;
+    open_.push(event.end_ns, call);
+    note(event, path);
+    return path;
+  }
+
+  Position below(size_t index) { return index == 0 ? Position{} : open_[index - 1].value.inside; }
+
+  // The position inside just those open calls that contain the event.
+  Position containing(const HostEvent& event) {
+    size_t index = open_.size();
+    while (index > 0 && open_[index - 1].first_end_ns < event.end_ns) --index;
+    Position position = below(index);
+    for (; index < open_.size(); ++index) {
+      if (open_[index].end_ns >= event.end_ns) position = enter(position, open_[index].value);
+    }
+    return position;
+  }
+
+  // Modules are timed by another tracer than the rest, and cross them as a matter of course.
+  bool accept_crossing(const HostEvent& event, Kind kind) {
+    size_t crossed = 0;
+    bool is_fault = false;
+    for (size_t index = open_.size(); index > 0 && open_[index - 1].first_end_ns < event.end_ns; --index) {
+      if (open_[index - 1].end_ns >= event.end_ns) continue;
+      ++crossed;
+      is_fault = is_fault || (kind == Kind::kModule) == (open_[index - 1].value.frame.kind == Kind::kModule);
+    }
+    if (crossed > kMaxCrossed) {
+      trace_.count("events that overlap too many others on their thread", event.file, event.offset);
+    } else if (is_fault) {
+      trace_.count("crossing ranges", event.file, event.offset, true);
+    }
+    return crossed <= kMaxCrossed;
+  }
+
+  Position enter(Position caller, const Call& call) {
+    if (call.place != kRoot) return paths_.inside(call.place);
+    if (call.frame.kind == Kind::kModule) return enter_module(caller, call.frame);
+    if (call.origin != kRoot) caller = paths_.continue_from(paths_.inside(call.origin));
+    if (call.frame.kind == Kind::kApi && caller.phase == Phase::kRecompute && paths_[caller.path].op == 0)
+      caller = enter_innermost_operator(caller);
+    return paths_.enter(caller, call.frame);
+  }
+
+  // A recomputation's path has none of the operators around it, but one of them still made the call.
+  Position enter_innermost_operator(Position caller) {
+    for (size_t index = open_.size(); index > 0; --index) {
+      const Frame& frame = open_[index - 1].value.frame;
+      if (frame.kind == Kind::kOp) return paths_.enter(caller, {.name = frame.name});
+    }
+    return caller;
+  }
+
+  Position enter_module(Position caller, Frame frame) {
+    if (frame.label == 0) frame.label = frame.name;
+    if (caller.phase == Phase::kBackward) {
+      frame.phase = Phase::kRecompute;
+      const auto ran = forward_.module_calls.find(frame.label);
+      caller = ran == forward_.module_calls.end()
+                   ? paths_.continue_from(caller)
+                   : paths_.continue_from(paths_.inside(paths_[ran->second].parent));
+    }
+    const StringId outer = paths_[caller.path].module;
+    StringId& name = module_names_[(uint64_t{outer} << 32) | frame.label];
+    Strings& strings = paths_.strings();
+    if (name == 0)
+      name = outer == 0 ? frame.label : strings.intern(strings[outer] + "." + strings[frame.label]);
+    frame.module = name;
+    return paths_.enter(caller, frame);
+  }
+
+  // A frame from before the backward work began, such as the one that called `backward()`, is not its line.
+  StringId line_at(const HostEvent& event, int64_t since_ns) {
+    lines_.close_before(event.begin_ns, event.begin_ns, [](const auto&, size_t) {});
+    if (lines_.size() == 0) return 0;
+    const SourceLine& innermost = lines_[lines_.size() - 1].value;
+    return innermost.begin_ns >= since_ns ? innermost.line : 0;
+  }
+
+  // Several operators can show one number. The last of them to start made the node.
+  PathId origin_of(const HostEvent& event) const {
+    const uint64_t sequence = backward_link(event.link, 0);
+    const auto named = forward_.threads_by_number.find(event.link >> kSequenceBits);
+    const HostEvent* latest = nullptr;
+    for (const auto& [thread, rows] : forward_.rows_by_sequence) {
+      if (named != forward_.threads_by_number.end() && named->second != thread) continue;
+      const Rows<HostEvent>& events = trace_.threads[thread].events;
+      const auto row =
+          std::ranges::lower_bound(rows, sequence, {}, [&](uint32_t at) { return events[at].link; });
+      if (row == rows.end()) continue;
+      const HostEvent& found = events[*row];
+      if (found.link != sequence) continue;
+      if (latest == nullptr || found.begin_ns > latest->begin_ns) latest = &found;
+    }
+    return latest == nullptr ? kRoot : latest->frame;
+  }
+
+  void note(const HostEvent& event, PathId id) {
+    const Path& path = paths_[id];
+    Report& report = trace_.report;
+    report.first_ns = std::min(report.first_ns, event.begin_ns + trace_.shift_ns);
+    report.last_ns = std::max(report.last_ns, event.end_ns + trace_.shift_ns);
+    report.threads += std::exchange(thread_.has_spans, true) ? 0 : 1;
+    if (event.is_unfinished) {
+      if (std::exchange(has_unfinished_, true)) std::erase(report.running_at_end, path.parent);
+      report.running_at_end.push_back(id);
+    }
+    if (path.kind == Kind::kModule && path.phase != Phase::kRecompute) forward_.module_calls[path.label] = id;
+    if (event.link_kind != Link::kForward) return;
+    std::vector<uint32_t>& rows = forward_.rows_by_sequence[id_];
+    const auto sequence_of = [this](uint32_t row) { return thread_.events[row].link; };
+    const auto at = !rows.empty() && sequence_of(rows.back()) < event.link
+                        ? rows.end()
+                        : std::ranges::lower_bound(rows, event.link, {}, sequence_of);
+    if (at != rows.end() && sequence_of(*at) == event.link) {
+      *at = row_;
+    } else {
+      rows.insert(at, row_);
+    }
+  }
+
+  TraceRows& trace_;
+  ThreadId id_;
+  TraceRows::TraceThread& thread_;
+  Paths& paths_;
+  ForwardWork& forward_;
+  uint32_t row_ = 0;
+  bool has_unfinished_ = false;
+  OpenIntervals<Call> open_;
+  OpenIntervals<SourceLine> lines_;
+  tsl::robin_map<uint64_t, StringId, SpreadBits> module_names_;
+};
+
+}  // namespace
+
+void attribute(TraceRows& trace, Paths& paths) {
+  std::vector<ForwardWork> forward(trace.processes.size());
+  std::vector<ThreadSweep> sweeps;
+  sweeps.reserve(trace.threads.size());
+  using Turn = std::pair<int64_t, ThreadId>;
+  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
+  for (ThreadId id = 0; id < trace.threads.size(); ++id) {
+    sort_events(trace.threads[id].events, trace.frames);
+    sweeps.emplace_back(trace, id, paths, forward[trace.threads[id].process]);
+    if (!sweeps[id].is_done()) turns.emplace(sweeps[id].next_ns(), id);
+  }
+  number_forward_threads(trace, forward);
+  while (!turns.empty()) {
+    const ThreadId id = turns.top().second;
+    turns.pop();
+    sweeps[id].advance(turns.empty() ? INT64_MAX : turns.top().first);
+    if (!sweeps[id].is_done()) turns.emplace(sweeps[id].next_ns(), id);
+  }
+  join_launches(trace, paths);
+  for (const DeviceEvent& event : trace.device_events) {
+    trace.report.first_ns = std::min(trace.report.first_ns, event.begin_ns + trace.shift_ns);
+    trace.report.last_ns = std::max(trace.report.last_ns, event.end_ns + trace.shift_ns);
+  }
+}
+
+}  // namespace opscope::model

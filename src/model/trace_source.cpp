@@ -1,0 +1,113 @@
+#include "model/trace_source.h"
+
+#include <charconv>
+#include <set>
+
+#include "model/open_intervals.h"
+#include "model/span_stack.h"
+
+namespace opscope::model {
+namespace {
+
+class TraceSource : public Source {
+ public:
+  TraceSource(std::unique_ptr<TraceRows> trace, const Paths& paths)
+      : trace_(std::move(trace)), paths_(paths) {
+    std::set<ProcessId> processes;
+    for (const TraceRows::TraceThread& thread : trace_->threads) {
+      if (thread.has_spans) processes.insert(thread.process);
+    }
+    for (const DeviceEvent& event : trace_->device_events) processes.insert(event.process);
+    process_count_ = processes.size();
+  }
+
+  std::string_view format() const override { return trace_->format; }
+  uint64_t bytes() const override { return trace_->bytes; }
+  size_t process_count() const override { return process_count_; }
+  bool has_shapes() const override { return trace_->has_shapes; }
+
+  void read(Fold& fold, Report& report, const Advance& advance) const override {
+    report.merge(trace_->report);
+    SpanBatch batch(fold);
+    const DeviceEvent* next = trace_->device_events.begin();
+    for (ThreadId id = 0; id < trace_->threads.size(); ++id) {
+      const TraceRows::TraceThread& thread = trace_->threads[id];
+      uint64_t number = 0;
+      std::from_chars(thread.name.data(), thread.name.data() + thread.name.size(), number);
+      fold.begin_thread({&trace_->processes[thread.process], number, thread.name});
+      play(id, batch, next, advance);
+      batch.flush();
+      fold.end_thread();
+    }
+    while (next != trace_->device_events.end()) {
+      const ProcessId process = next->process;
+      SpanStack nothing_open(batch, {});
+      fold.begin_thread({&trace_->processes[process], kNoThread});
+      for (; next != trace_->device_events.end() && next->process == process; ++next)
+        nothing_open.launch(work_of(*next, kNoLaunch), paths_);
+      fold.end_thread();
+    }
+    advance(bytes());
+  }
+
+ private:
+  DeviceWork work_of(const DeviceEvent& event, int64_t launch_ns) const {
+    return {.begin_ns = event.begin_ns + trace_->shift_ns,
+            .end_ns = event.end_ns + trace_->shift_ns,
+            .launch_ns = launch_ns,
+            .path = event.frame,
+            .device = event.device,
+            .stream = event.stream,
+            .correlation = event.correlation,
+            .bytes = event.bytes};
+  }
+
+  void play(ThreadId thread, SpanBatch& batch, const DeviceEvent*& next, const Advance& advance) const {
+    constexpr uint32_t kRowsBetweenChecks = 1U << 20;
+    const int64_t shift_ns = trace_->shift_ns;
+    SpanStack stack(batch, {});
+    OpenIntervals<uint64_t> open;
+    const auto end = [&](const OpenIntervals<uint64_t>::Entry& entry, size_t index) {
+      const int64_t end_ns = entry.end_ns + shift_ns;
+      if (index == open.size()) {
+        stack.end(end_ns);
+        return;
+      }
+      stack.end_anywhere(end_ns, entry.value);
+      for (; index < open.size(); ++index) stack.resume(end_ns, open[index].value);
+    };
+    const Rows<HostEvent>& events = trace_->threads[thread].events;
+    uint64_t serial = 0;
+    for (uint32_t row = 0; row < events.size(); ++row) {
+      const HostEvent& event = events[row];
+      if (row % kRowsBetweenChecks == 0) advance(0);
+      if (event.frame == kRoot && event.link_kind != Link::kAllocation) continue;
+      open.close_before(event.begin_ns, event.end_ns, end);
+      if (event.link_kind == Link::kAllocation) {
+        Allocation allocation = trace_->allocations[event.link];
+        allocation.at_ns += shift_ns;
+        stack.allocate(allocation, paths_);
+        continue;
+      }
+      stack.begin(event.begin_ns + shift_ns, event.frame, event.shapes);
+      open.push(event.end_ns, ++serial);
+      for (; next != trace_->device_events.end() && next->launch_thread == thread && next->launch_row == row;
+           ++next) {
+        stack.launch(work_of(*next, event.begin_ns + shift_ns), paths_);
+      }
+    }
+    open.close_before(INT64_MAX, INT64_MAX, end);
+  }
+
+  std::unique_ptr<TraceRows> trace_;
+  const Paths& paths_;
+  size_t process_count_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> source_of(std::unique_ptr<TraceRows> trace, const Paths& paths) {
+  return std::make_unique<TraceSource>(std::move(trace), paths);
+}
+
+}  // namespace opscope::model

@@ -1,0 +1,149 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "analysis/kernel_names.h"
+#include "views/cells.h"
+#include "views/text.h"
+
+namespace opscope::views {
+namespace {
+
+using analysis::Totals;
+using Field = int64_t Totals::*;
+
+// The figures of each row, chosen for the kinds of events that the rows are.
+class Figures {
+ public:
+  Figures(const analysis::Top& top, const Terminal& terminal) : top_(top), terminal_(terminal) {
+    const Totals& all = top.all_rows;
+    const bool has_device = all.device_total_ns > 0 || all.device_events > 0;
+    columns.push_back(number("calls"));
+    cells_.emplace_back([](const Totals& row) { return plain(format_count(row.calls)); });
+    if (top.has_only_device_kinds) {
+      add_time("device", 0, &Totals::device_ns);
+      add_per_call(&Totals::device_ns);
+      add_share("share", 2, &Totals::device_ns);
+    } else if (has_device) {
+      add_host_and_device();
+    } else {
+      // Totals of nested rows overlap, so only self time has a whole to be a share of.
+      const bool by_total = top.sorted_by == "total_ns";
+      add_time("total", by_total ? 0 : 1, &Totals::total_ns);
+      add_per_call(&Totals::total_ns);
+      add_time("self", by_total ? 1 : 0, &Totals::self_ns);
+      add_share("self %", by_total ? 5 : 2, &Totals::self_ns);
+      barred_ = by_total ? &Totals::total_ns : &Totals::self_ns;
+    }
+    if (top.has_memory) {
+      add_bytes("allocated", 0, &Totals::allocated_bytes);
+      add_bytes("freed", 1, &Totals::freed_bytes);
+      add_bytes("allocated inside", all.allocated_bytes == 0 ? 0 : 6, &Totals::allocated_total_bytes);
+    }
+    columns.push_back(optional("", 4));
+    for (const Totals& row : top.totals) longest_ = std::max(longest_, row.*barred_);
+  }
+
+  void append(const Totals& row, std::vector<Grid::Cell>& cells) const {
+    for (const auto& cell : cells_) cells.push_back(cell(row));
+    cells.push_back(bar(fraction(row.*barred_, longest_), 0, terminal_));
+  }
+
+  std::vector<Grid::Column> columns;
+
+ private:
+  void add_host_and_device() {
+    const std::string& sort = top_.sorted_by;
+    const bool has_own = top_.all_rows.device_events > 0;
+    add_time("host total", sort == "total_ns" ? 0 : has_own ? 5 : 1, &Totals::total_ns);
+    add_time("host self", sort == "self_ns" ? 0 : has_own ? 1 : 5, &Totals::self_ns);
+    add_time("device total", sort == "device_total_ns" || !has_own ? 0 : 3, &Totals::device_total_ns);
+    barred_ = sort == "total_ns"                      ? &Totals::total_ns
+              : sort == "self_ns"                     ? &Totals::self_ns
+              : sort == "device_total_ns" || !has_own ? &Totals::device_total_ns
+                                                      : &Totals::device_ns;
+    if (!has_own) return;
+    add_time("device", 0, &Totals::device_ns);
+    columns.push_back(number("share", 2));
+    cells_.emplace_back([this](const Totals& row) {
+      return plain(row.device_events == 0 ? "" : format_share(row.device_ns, top_.device_ns));
+    });
+  }
+
+  void add_time(const char* title, int drop_order, Field field) {
+    const bool is_device = field == &Totals::device_ns || field == &Totals::device_total_ns;
+    columns.push_back(number(title, drop_order));
+    cells_.emplace_back([=](const Totals& row) {
+      return is_device ? duration_or_blank(row.*field) : plain(format_duration(row.*field));
+    });
+  }
+
+  void add_per_call(Field field) {
+    columns.push_back(number("per call", 3));
+    cells_.emplace_back([=](const Totals& row) {
+      return plain(format_duration(row.*field / std::max<int64_t>(row.calls, 1)));
+    });
+  }
+
+  void add_share(const char* title, int drop_order, Field field) {
+    columns.push_back(number(title, drop_order));
+    cells_.emplace_back(
+        [this, field](const Totals& row) { return plain(format_share(row.*field, top_.all_rows.*field)); });
+  }
+
+  void add_bytes(const char* title, int drop_order, Field field) {
+    columns.push_back(number(title, drop_order));
+    cells_.emplace_back([=](const Totals& row) {
+      return plain(row.*field == 0 ? "" : format_bytes(static_cast<uint64_t>(row.*field)));
+    });
+  }
+
+  const analysis::Top& top_;
+  const Terminal& terminal_;
+  std::vector<std::function<Grid::Cell(const Totals&)>> cells_;
+  Field barred_ = &Totals::device_ns;
+  int64_t longest_ = 0;
+};
+
+}  // namespace
+
+std::string to_text(const analysis::Top& top, const Terminal& terminal) {
+  const analysis::Table& table = top.table;
+  if (table.rows.empty())
+    return "No events match.\n" + unattributed_text(top.unattributed_ns, top.device_ns, terminal);
+  const auto key_count =
+      static_cast<size_t>(std::ranges::count(table.columns, analysis::Unit::kText, &analysis::Column::unit));
+  std::vector<Grid::Column> columns;
+  for (size_t i = 0; i < key_count; ++i) {
+    const std::string& key = table.columns[i].name;
+    columns.push_back(
+        {.title = key,
+         .keep = key == "line" || key == "path" || key == "module" ? Keep::kTail : Keep::kEnds});
+  }
+  const Figures figures(top, terminal);
+  columns.insert(columns.end(), figures.columns.begin(), figures.columns.end());
+
+  Grid grid(std::move(columns));
+  for (size_t row = 0; row < table.rows.size(); ++row) {
+    std::vector<Grid::Cell> cells;
+    for (size_t i = 0; i < key_count; ++i) {
+      std::string key = std::get<std::string>(table.rows[row][i]);
+      if (table.columns[i].name == "line") key = short_line(key);
+      if (table.columns[i].name == "name" && top.has_only_device_kinds && !top.has_chosen_names)
+        key = analysis::compact_kernel_name(key);
+      cells.push_back(key.empty() ? dim("(none)") : plain(key));
+    }
+    figures.append(top.totals[row], cells);
+    grid.add_row(std::move(cells));
+  }
+  std::string text = grid.render(terminal);
+  if (top.rows_before_limit > table.rows.size()) {
+    text += footnote(fmt::format("{} of {}; --limit 0 shows all.", table.rows.size(),
+                                 counted(top.rows_before_limit, "row")),
+                     terminal);
+  }
+  return text + unattributed_text(top.unattributed_ns, top.device_ns, terminal);
+}
+
+}  // namespace opscope::views
