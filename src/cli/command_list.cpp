@@ -1,3 +1,4 @@
+#include "cli/metrics.h"
 #include "cli/options.h"
 
 namespace opscope::cli {
@@ -5,6 +6,7 @@ namespace opscope::cli {
 void add_commands(CLI::App& app) {
   add_run(app);
   add_views(app);
+  add_metrics(app);
   add_doctor(app);
 }
 

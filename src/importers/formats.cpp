@@ -5,6 +5,7 @@
 #include "importers/chrome/chrome.h"
 #include "importers/nsys/nsys.h"
 #include "importers/recording/recording.h"
+#include "importers/rocprof/rocprof.h"
 
 namespace opscope::importers {
 
@@ -16,6 +17,7 @@ std::span<const Importer> importers() {
                }},
       Importer{nsys::recognises, nsys::open},
       Importer{chrome::recognises, chrome::open},
+      Importer{rocprof::recognises, rocprof::open},
   };
   return kImporters;
 }

@@ -1,0 +1,71 @@
+#include "importers/rocprof/events.h"
+
+#include <cmath>
+
+namespace opscope::importers::rocprof {
+namespace {
+
+template <class Add>
+void for_each_timed_row(Table& table, const Add& add) {
+  while (table.next()) {
+    const Table::Interval interval = table.interval();
+    if (!std::isnan(interval.duration_ns)) {
+      add(interval);
+    } else if (table.may_be_cut()) {
+      table.mark_cut();
+    } else {
+      table.skip("events with no sound timestamps");
+    }
+  }
+}
+
+void read_calls(Table& table, const Reading& reading, EventSink& sink) {
+  const OriginColumns origin(table);
+  const size_t domain = table.column("DOMAIN"), function = table.column("FUNCTION");
+  for_each_timed_row(table, [&](const Table::Interval& interval) {
+    sink.add_call({table.text(domain), reading.intern(table.text(function), table.name(), table.offset()),
+                   interval.start_ns, interval.start_ns + std::llround(interval.duration_ns),
+                   origin.read(table, reading.strings)});
+  });
+}
+
+void read_copies(Table& table, const Reading& reading, EventSink& sink) {
+  const OriginColumns origin(table);
+  const size_t direction = table.column("DIRECTION"), stream = table.column("STREAM_ID");
+  const size_t source = table.column("SOURCE_AGENT_ID"), destination = table.column("DESTINATION_AGENT_ID");
+  const size_t bytes = table.has("BYTES") ? table.column("BYTES") : table.column("SIZE");
+  for_each_timed_row(table, [&](const Table::Interval& interval) {
+    sink.add_copy(
+        {.kernel = reading.intern(table.text(direction), table.name(), table.offset()),
+         .gpu = device_of_copy(table.text(direction), table.device(source), table.device(destination)),
+         .stream = static_cast<uint32_t>(table.integer(stream, 0)),
+         .start_ns = interval.start_ns,
+         .duration_ns = interval.duration_ns,
+         .origin = origin.read(table, reading.strings)},
+        static_cast<uint64_t>(table.integer(bytes, 0)));
+  });
+}
+
+void read_agents(Table& table, EventSink& sink) {
+  while (table.next()) {
+    if (column_key(table.text(table.column("AGENT_TYPE"))) != "GPU") continue;
+    sink.name_device(table.device(table.column("LOGICAL_NODE_ID")), table.text(table.column("PRODUCT_NAME")));
+  }
+}
+
+}  // namespace
+
+void read_csv_events(const File& file, const Reading& reading, EventSink& sink) {
+  if (file.content == Content::kKernels || file.content == Content::kCounters) {
+    const Dispatches kernels =
+        file.content == Content::kKernels ? read_wide(file, {}, reading) : read_long({file}, {}, reading);
+    for (const Dispatch& kernel : kernels.rows) sink.add_kernel(kernel);
+    return;
+  }
+  Table table(file.path, reading.report, reading.advance);
+  if (file.content == Content::kHostEvents) read_calls(table, reading, sink);
+  if (file.content == Content::kCopies) read_copies(table, reading, sink);
+  if (file.content == Content::kAgents) read_agents(table, sink);
+}
+
+}  // namespace opscope::importers::rocprof

@@ -1,0 +1,74 @@
+// Which of ROCm's files a file is, and which belong together.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "importers/csv.h"
+#include "importers/input.h"
+
+namespace opscope::importers::rocprof {
+
+// In the order that a trace reads them: host events say which process a device event is of.
+enum class Content : uint8_t { kDatabase, kHostEvents, kKernels, kCounters, kCopies, kAgents, kOther };
+
+struct File {
+  std::filesystem::path path;
+  Content content = Content::kOther;
+  std::string partner_prefix;  // for a file that is of another's process, and not named so
+
+  // "1234_kernel_trace" for out/1234_Kernel_Trace.csv.gz
+  std::string stem() const;
+  // "1234", which rocprofv3 puts before the names of all that one process writes.
+  std::string prefix() const;
+  bool is_csv() const;
+  // Whether its name ends as one of rocprofv3's does.
+  bool has_tool_name() const;
+  // Equal for the files of one process.
+  std::string scope() const { return path.parent_path() / prefix(); }
+  // Equal for the files of one run of the program, where a workload ran it once for each set of counters.
+  std::string pass() const;
+};
+
+Content content_of(const Input& input);
+
+// The files of a folder by name, without compressed copies of others. Their content is not looked at.
+std::vector<File> files_in(const std::filesystem::path& folder);
+std::vector<std::filesystem::path> subfolders_of(const std::filesystem::path& folder);
+// Those that are ROCm's, with their content.
+std::vector<File> recognised_files(const std::filesystem::path& folder, int subfolder_depth);
+
+// The key of a column by the name that rocprofiler-compute 3 gives it: END_TIMESTAMP for 1.x's EndNs.
+std::string current_key(const std::string& name);
+
+// NaN unless both timestamps can be true.
+double sound_duration(const ExactNumber& start, const ExactNumber& end);
+
+// Finds columns by their current keys.
+class Table : public CsvReader {
+ public:
+  Table(const std::filesystem::path& path, model::Report& report, const model::Advance& advance = {});
+
+  size_t column(const std::string& key) const;
+  bool has(const std::string& key) const { return column(key) != kAbsent; }
+
+  struct Interval {
+    int64_t start_ns;
+    double duration_ns;  // NaN where the row does not have two sound timestamps
+  };
+  Interval interval();
+
+  // 4 for "Agent 4", "GPU 4" or "4".
+  uint32_t device(size_t column) const;
+
+ private:
+  std::map<std::string, size_t> columns_;
+  size_t start_column_;
+  size_t end_column_;
+  uint64_t rounded_rows_ = 0;
+  uint64_t timed_rows_ = 0;
+  model::Report& report_;
+};
+
+}  // namespace opscope::importers::rocprof

@@ -1,0 +1,200 @@
+#include "importers/rocprof/trace.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "importers/markers.h"
+#include "importers/rocprof/rocpd.h"
+#include "importers/torch_names.h"
+
+namespace opscope::importers::rocprof {
+namespace {
+
+using model::Kind;
+
+constexpr uint64_t kOffsetMask = (uint64_t{1} << 44) - 1;
+
+// The calls that pause collection and name threads are in the markers' file too.
+bool is_api(std::string_view category) {
+  const std::string key = column_key(category);
+  const bool is_marker = key.find("MARKER") != std::string::npos || key.find("ROCTX") != std::string::npos;
+  if (is_marker) return key.find("CONTROL") != std::string::npos || key.find("NAME") != std::string::npos;
+  return key.find("API") != std::string::npos || key.starts_with("HIP") || key.starts_with("HSA");
+}
+
+// A workload's kernel moves no bytes of its own, so that field carries its row through the model.
+class SiteCollector : public model::Fold {
+ public:
+  SiteCollector(const model::Paths& paths, size_t rows) : sites(rows, model::kRoot), paths_(paths) {
+    group_of_path.resize(paths.size());
+  }
+
+  void add(std::span<const model::Span> /*spans*/) override {}
+  void add_device(const model::DeviceWork& work, const model::Charge& /*charge*/) override {
+    if (paths_[work.path].kind == Kind::kKernel) sites.at(work.bytes) = paths_[work.path].parent;
+  }
+
+  std::vector<model::PathId> sites;
+
+ private:
+  const model::Paths& paths_;
+};
+
+}  // namespace
+
+Trace::Trace(model::Paths& paths, std::string format, model::Advance advance)
+    : builder_(paths, std::move(format)),
+      strings_(paths.strings()),
+      reading_{strings_, builder_.report(), std::move(advance)},
+      processes_(builder_) {}
+
+void Trace::enter(const File& file) {
+  const char* unit = file.content == Content::kDatabase ? "row" : "byte";
+  file_ = builder_.add_file(file.path, std::filesystem::file_size(file.path), unit);
+  content_ = file.content;
+  processes_.enter(file, node_);
+}
+
+void Trace::read(std::vector<File> files) {
+  std::ranges::stable_sort(files, {}, &File::content);
+  has_counter_files_ = std::ranges::count(files, Content::kCounters, &File::content) > 0;
+  for (const File& file : files) {
+    enter(file);
+    (file.content == Content::kDatabase ? read_rocpd_events : read_csv_events)(file, reading_, *this);
+  }
+}
+
+void Trace::add_files(std::vector<File> files) {
+  read(std::move(files));
+  for (const Launch& launch : std::exchange(kernels_, {})) add_device_event(Kind::kKernel, launch);
+}
+
+void Trace::add_node(const Node& node, const std::vector<Dispatch>& dispatches, uint64_t first_row) {
+  node_ = node.name;
+  read(node.marker_files());
+  const std::vector<Launch> marked = std::exchange(kernels_, {});
+  std::vector<Dispatch> marked_kernels;
+  std::ranges::transform(marked, std::back_inserter(marked_kernels), &Launch::kernel);
+  const std::vector<uint32_t> matches = match_launches(dispatches, marked_kernels);
+  const std::vector<File> files = node.counter_files();
+  for (const File& file : std::views::reverse(files)) enter(file);
+  for (size_t row = 0; row < dispatches.size(); ++row) {
+    Launch launch{dispatches[row], 0, file_, first_row + row};
+    Origin& origin = launch.kernel.origin;
+    if (matches[row] != kNoMatch) {
+      const Launch& same = marked[matches[row]];
+      launch.process = same.process;
+      launch.kernel.start_ns = same.kernel.start_ns;
+      origin.correlation = same.kernel.origin.correlation;
+    } else {
+      // Each pass numbers its calls anew, and only a GUID says which pass an id is from.
+      if (origin.guid == 0 || !marked.empty()) origin = {.offset = origin.offset};
+      launch.process = processes_.of(origin, launch.kernel.start_ns);
+    }
+    add_device_event(Kind::kKernel, launch);
+  }
+}
+
+void Trace::add_call(const HostCall& call) {
+  const model::ProcessId process = processes_.of(call.origin, call.start_ns);
+  const auto [thread, is_new_thread] = threads_.try_emplace({process, call.origin.tid});
+  if (is_new_thread)
+    thread->second =
+        builder_.thread(process, call.origin.tid == kUnknownId ? "" : std::to_string(call.origin.tid));
+  model::HostEvent event{.begin_ns = call.start_ns,
+                         .end_ns = call.end_ns,
+                         .link = call.origin.correlation,
+                         .link_kind = model::Link::kCorrelation,
+                         .file = file_,
+                         .offset = call.origin.offset & kOffsetMask};
+  if (is_api(call.category)) {
+    has_api_calls_ = true;
+    event.frame = builder_.frame({Kind::kApi, call.text});
+    return builder_.add(thread->second, event);
+  }
+  with_markers_.insert(process);
+  auto stacked = stacked_frames_.find(call.text);
+  if (stacked == stacked_frames_.end()) {
+    const std::string& text = strings_[call.text];
+    const auto path = is_flat_marker(text) ? std::nullopt : stacked_marker_path(text, builder_.paths());
+    if (!path) return ranges_[process].push_back({thread->second, call.origin.tid, event, call.text});
+    stacked = stacked_frames_.emplace(call.text, builder_.placed(*path)).first;
+  }
+  event.frame = stacked->second;
+  builder_.add(thread->second, event);
+}
+
+void Trace::add_kernel(const Dispatch& kernel) {
+  const model::ProcessId process = processes_.of(kernel.origin, kernel.start_ns);
+  if (has_counter_files_) {
+    uint32_t& traced = traced_[{process, kernel.origin.correlation, kernel.kernel}];
+    if (content_ != Content::kCounters) {
+      ++traced;
+    } else if (traced > 0) {
+      --traced;
+      return;
+    }
+  }
+  kernels_.push_back({kernel, process, file_});
+}
+
+void Trace::add_copy(const Dispatch& copy, uint64_t bytes) {
+  add_device_event(Kind::kMemcpy, {copy, processes_.of(copy.origin, copy.start_ns), file_, bytes});
+}
+
+void Trace::add_device_event(Kind kind, const Launch& launch) {
+  const Dispatch& work = launch.kernel;
+  if (std::isnan(work.duration_ns)) {
+    return builder_.skip("events with no sound timestamps", work.origin.offset, launch.file);
+  }
+  with_device_work_.insert(launch.process);
+  has_work_without_id_ = has_work_without_id_ || work.origin.correlation == 0;
+  builder_.add(model::DeviceEvent{.begin_ns = work.start_ns,
+                                  .end_ns = work.start_ns + std::llround(work.duration_ns),
+                                  .frame = builder_.frame({kind, work.kernel}),
+                                  .process = launch.process,
+                                  .correlation = work.origin.correlation,
+                                  .device = work.gpu,
+                                  .stream = work.stream,
+                                  .bytes = launch.bytes,
+                                  .file = launch.file,
+                                  .offset = work.origin.offset & kOffsetMask});
+}
+
+void Trace::add_ranges(std::vector<Range>& ranges) {
+  std::vector<MarkerRange> flat;
+  if (std::ranges::any_of(ranges, [&](const Range& range) { return is_flat_marker(strings_[range.text]); })) {
+    for (const Range& range : ranges)
+      flat.push_back({strings_[range.text], range.tid, range.event.begin_ns, range.event.end_ns});
+    place_flat_markers(flat, builder_.paths());
+  }
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    model::HostEvent& event = ranges[i].event;
+    event.frame = flat.empty() ? builder_.frame(torch_frame(Kind::kRange, strings_[ranges[i].text], strings_))
+                               : builder_.placed(flat[i].path);
+    event.shapes = flat.empty() ? 0 : flat[i].shapes;
+    builder_.add(ranges[i].thread, event);
+  }
+}
+
+std::unique_ptr<model::Source> Trace::finish() && {
+  for (auto& entry : ranges_) add_ranges(entry.second);
+  // With no call traced, a launch takes the id of the innermost open range, or a new one if none is open.
+  const bool has_all_ranges = !has_api_calls_ && !has_work_without_id_ && !builder_.report().cut_short &&
+                              std::ranges::includes(with_markers_, with_device_work_);
+  if (has_all_ranges) builder_.set_unjoined(model::Launch::kDirect);
+  return std::move(builder_).finish();
+}
+
+std::vector<model::PathId> Trace::launch_sites(size_t rows, model::Report& report) && {
+  const model::Paths& paths = builder_.paths();
+  const std::unique_ptr<model::Source> source = std::move(*this).finish();
+  SiteCollector collector(paths, rows);
+  source->read(collector, report, [](uint64_t) {});
+  return std::move(collector.sites);
+}
+
+}  // namespace opscope::importers::rocprof

@@ -1,0 +1,79 @@
+// Turns ROCm's events into the model's. A kernel is joined to the call or marker with its correlation id,
+// never by time: it may start long after that has ended.
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <map>
+#include <memory>
+
+#include "importers/rocprof/events.h"
+#include "importers/rocprof/flat_markers.h"
+#include "importers/rocprof/processes.h"
+#include "importers/rocprof/workload_files.h"
+
+namespace opscope::importers::rocprof {
+
+class Trace : EventSink {
+ public:
+  Trace(model::Paths& paths, std::string format, model::Advance advance);
+
+  // The files of rocprofv3, of any number of processes.
+  void add_files(std::vector<File> files);
+
+  // A workload's dispatches, with the markers of one of its passes. `first_row` numbers them.
+  void add_node(const Node& node, const std::vector<Dispatch>& dispatches, uint64_t first_row = 0);
+
+  const Reading& reading() const { return reading_; }
+  bool has_markers() const { return !with_markers_.empty(); }
+
+  std::unique_ptr<model::Source> finish() &&;
+
+  // Finishes, and gives the path that each row of the nodes was launched from: kRoot where none is known.
+  std::vector<model::PathId> launch_sites(size_t rows, model::Report& report) &&;
+
+ private:
+  struct Launch {
+    Dispatch kernel;
+    model::ProcessId process;
+    uint16_t file;
+    uint64_t bytes = 0;
+  };
+  struct Range {
+    model::ThreadId thread;
+    int64_t tid;
+    model::HostEvent event;
+    model::StringId text;
+  };
+
+  void add_call(const HostCall& call) override;
+  void add_kernel(const Dispatch& kernel) override;
+  void add_copy(const Dispatch& copy, uint64_t bytes) override;
+  void name_device(uint32_t device, std::string_view name) override { builder_.name_device(device, name); }
+
+  void read(std::vector<File> files);
+  void enter(const File& file);
+  void add_device_event(model::Kind kind, const Launch& launch);
+  void add_ranges(std::vector<Range>& ranges);
+
+  model::TraceBuilder builder_;
+  model::Strings& strings_;
+  Reading reading_;
+  Processes processes_;
+  std::string node_;
+  uint16_t file_ = 0;
+  Content content_ = Content::kOther;
+  std::map<std::pair<model::ProcessId, int64_t>, model::ThreadId> threads_;
+  tsl::robin_map<model::StringId, model::FrameId> stacked_frames_;
+  std::map<model::ProcessId, std::vector<Range>> ranges_;  // those that do not state their own path
+  std::vector<Launch> kernels_;
+  // Kernel traces and counter files list the same launches. By process, correlation id and name.
+  std::map<std::tuple<model::ProcessId, uint64_t, model::StringId>, uint32_t> traced_;
+  bool has_counter_files_ = false;
+  std::set<model::ProcessId> with_markers_;
+  std::set<model::ProcessId> with_device_work_;
+  bool has_work_without_id_ = false;
+  bool has_api_calls_ = false;
+};
+
+}  // namespace opscope::importers::rocprof

@@ -1,0 +1,36 @@
+#include <fmt/format.h>
+
+#include "analysis/choice.h"
+#include "metrics/amd_workload.h"
+
+namespace opscope::metrics {
+
+namespace rocprof = importers::rocprof;
+
+Variables amd_variables(const rocprof::SystemInfo* system, std::string_view normalisation) {
+  static constexpr std::array<const char*, kNormalisations.size()> kDenominators = {
+      "1", "SQ_WAVES", "$GRBM_GUI_ACTIVE_PER_XCD", "(End_Timestamp - Start_Timestamp) / 1e9"};
+  Variables variables = {
+      {"denom", {kDenominators[analysis::choose(normalisation, kNormalisations, "normalisation")], true}},
+      {"GRBM_GUI_ACTIVE_PER_XCD", {"GRBM_GUI_ACTIVE / $num_xcd"}},
+      {"GRBM_COUNT_PER_XCD", {"GRBM_COUNT / $num_xcd"}},
+      {"GRBM_SPI_BUSY_PER_XCD", {"GRBM_SPI_BUSY / $num_xcd"}},
+      {"busy_simds", {"ROUND(AVG(4 * SQ_BUSY_CU_CYCLES / $GRBM_GUI_ACTIVE_PER_XCD))"}},
+      {"numActiveCUs",
+       {"TO_INT(MIN($busy_simds / $max_waves_per_cu * 8 + MIN($busy_simds % $max_waves_per_cu, 8), "
+        "$cu_per_gpu))"}},
+      {"kernelBusyCycles", {"ROUND(AVG((End_Timestamp - Start_Timestamp) / 1000 * $max_sclk))"}},
+      {"hbmBandwidth", {"$max_mclk / 1000 * 32 * $num_hbm_channels"}},
+  };
+  for (const std::string_view name : rocprof::kSpecNames) {
+    Variable& variable = variables[std::string(name)];
+    const std::optional<double> value = system == nullptr ? std::nullopt : system->number(name);
+    if (value) variable.formula = fmt::format("{}", *value);
+  }
+  for (const auto& [other, current] : rocprof::kOtherFieldNames) {
+    if (variables.contains(current)) variables[std::string(other)] = {fmt::format("${}", current)};
+  }
+  return variables;
+}
+
+}  // namespace opscope::metrics

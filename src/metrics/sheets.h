@@ -1,0 +1,89 @@
+// Panels filled in: compiled once, and then evaluated for any groups of rows.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "metrics/evaluator.h"
+#include "metrics/panels.h"
+
+namespace opscope::metrics {
+
+// A value for each group, or one for all. With neither numbers nor texts, the column does not apply.
+struct SheetCell {
+  std::vector<double> numbers;  // NaN is a blank
+  std::vector<std::string> texts;
+
+  bool applies() const { return !numbers.empty() || !texts.empty(); }
+  double number(size_t group) const {
+    return numbers.empty() ? kBlank : numbers[numbers.size() == 1 ? 0 : group];
+  }
+  const std::string& text(size_t group) const { return texts[texts.size() == 1 ? 0 : group]; }
+};
+
+struct SheetRow {
+  std::string id;
+  std::string name;
+  std::string unit;
+  std::string meaning;
+  std::vector<std::string> missing;  // counters and $variables that it needs and the input lacks
+  std::vector<SheetCell> cells;
+  bool is_marked = false;  // as one that a filter chose
+};
+
+struct Sheet {
+  std::string id;
+  std::string block_title;
+  std::string title;
+  std::string name_title;
+  std::vector<PanelColumn> columns;
+  std::vector<SheetRow> rows;
+  size_t rows_left_out = 0;
+  bool has_unique_names = true;
+
+  std::string heading() const {
+    return block_title.empty() || title.empty() || block_title == title ? std::max(block_title, title)
+                                                                        : block_title + ": " + title;
+  }
+};
+
+struct Units {
+  std::string normal = "per kernel";  // in words, what $denom divides by
+  std::string time = "ns";            // for metrics that are in ns
+  double ns_per_time_unit = 1;
+};
+
+class CompiledPanels {
+ public:
+  // Throws an Error that names the file, metric and position of a bad formula.
+  CompiledPanels(const Panels& panels, const Units& units);
+
+  std::vector<std::string> columns_needed() const { return metrics::columns_needed(program_, roots_); }
+  const std::vector<std::string>& variables_used() const { return variables_used_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+  std::vector<Sheet> evaluate(const Columns& columns, const Groups& groups) const;
+
+ private:
+  void compile_table(const PanelTable& table, const Units& units, Compiler& compiler);
+  std::vector<Formula> compile_ratio(const Metric& metric, const Ratio& ratio, const std::string& where,
+                                     Compiler& compiler);
+  std::vector<Formula> compile_cells(const Metric& metric, const PanelTable& table, const std::string& where,
+                                     Compiler& compiler);
+
+  Program program_;
+  std::vector<Sheet> blank_sheets_;
+  std::vector<Formula> formulas_;  // one for each cell of those, in order
+  std::vector<StepId> roots_;      // the numbers in those, in order
+  std::vector<std::string> variables_used_;
+  std::vector<std::string> warnings_;
+};
+
+// A sentence that names the counters for want of which metrics are blank, if any are.
+std::optional<std::string> missing_counters_warning(const std::vector<Sheet>& sheets);
+
+// "A, B[0-15]" for A, B[0], B[1] and so on.
+std::string list_of_counters(std::vector<std::string> names);
+
+}  // namespace opscope::metrics

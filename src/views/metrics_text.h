@@ -1,0 +1,24 @@
+// Metrics for people. Each returns whole lines, and none includes warnings.
+#pragma once
+
+#include <string>
+
+#include "metrics/report.h"
+#include "views/terminal.h"
+
+namespace opscope::views {
+
+struct MetricsLayout {
+  int decimals = 2;
+  size_t max_groups = 10;  // 0 shows all
+};
+
+// Groups, and workloads that are compared, stand side by side with one value for each metric.
+std::string to_text(const metrics::Reports& reports, const MetricsLayout& layout, const Terminal& terminal);
+
+// For the tables of metrics::list_metrics, list_operators and list_nodes.
+std::string metric_list_text(const analysis::Table& table, const Terminal& terminal);
+std::string operator_list_text(const analysis::Table& table, const Terminal& terminal);
+std::string node_list_text(const analysis::Table& table, const Terminal& terminal);
+
+}  // namespace opscope::views
