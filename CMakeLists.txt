@@ -44,7 +44,7 @@ add_library(opscope_analysis STATIC ${sources})
 target_compile_options(opscope_analysis PRIVATE -fwrapv)
 target_link_libraries(opscope_analysis
   PUBLIC opscope_format fmt::fmt robin_map
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::utf8proc PkgConfig::simdjson PkgConfig::zlib PkgConfig::zstd
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::utf8proc PkgConfig::simdjson PkgConfig::isal PkgConfig::zstd
           PkgConfig::sqlite PkgConfig::yaml)
 include(cmake/metrics.cmake)
 

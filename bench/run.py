@@ -7,6 +7,7 @@ import platform
 import torch
 
 import footprint
+import importing
 import instructions
 import overhead
 import reading
@@ -18,6 +19,8 @@ PARTS = {
     "sampling": sampling.run,
     "footprint": footprint.run,
     "reading": reading.run,
+    "importing": importing.run,
+    "hta": importing.run_hta,
     "instructions": instructions.run,
 }
 

@@ -7,7 +7,7 @@ find_package(CLI11 QUIET)
 find_package(nlohmann_json QUIET)
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
-  foreach(pair utf8proc:libutf8proc simdjson:simdjson>=3 zlib:zlib zstd:libzstd sqlite:sqlite3 yaml:yaml-cpp)
+  foreach(pair utf8proc:libutf8proc simdjson:simdjson>=3 isal:libisal zstd:libzstd sqlite:sqlite3 yaml:yaml-cpp)
     string(REPLACE ":" ";" pair ${pair})
     list(GET pair 0 library)
     list(GET pair 1 module)
@@ -17,7 +17,7 @@ endif()
 
 set(missing "")
 foreach(pair fmt:libfmt-dev CLI11:libcli11-dev nlohmann_json:nlohmann-json3-dev
-             PkgConfig:pkg-config utf8proc:libutf8proc-dev simdjson:libsimdjson-dev zlib:zlib1g-dev
+             PkgConfig:pkg-config utf8proc:libutf8proc-dev simdjson:libsimdjson-dev isal:libisal-dev
              zstd:libzstd-dev sqlite:libsqlite3-dev yaml:libyaml-cpp-dev)
   string(REPLACE ":" ";" pair ${pair})
   list(GET pair 0 library)

@@ -10,6 +10,7 @@
 #include "analysis/host_waits.h"
 #include "analysis/names.h"
 #include "support/rows.h"
+#include "support/sorting.h"
 
 namespace opscope::analysis {
 namespace {
@@ -88,8 +89,7 @@ class Sweeper {
   }
 
   void sweep(Timeline& timeline, DeviceUse& use) {
-    std::ranges::sort(timeline.work, {},
-                      [](const Work& work) { return std::pair{work.begin_ns, work.launch_ns}; });
+    sort_runs_by(timeline.work, [](const Work& work) { return std::pair{work.begin_ns, work.launch_ns}; });
     UnionLength compute;
     UnionLength communication;
     UnionLength either;

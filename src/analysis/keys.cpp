@@ -48,7 +48,7 @@ uint32_t PathKeys::value(Key key, model::PathId id) const {
     case Key::kOp:
       return path.op;
     case Key::kPhase:
-      return static_cast<uint32_t>(path.phase);
+      return path.has_phase() ? static_cast<uint32_t>(path.phase) + 1 : 0;
     case Key::kLine:
       return path.line;
     case Key::kReason:
@@ -60,7 +60,7 @@ uint32_t PathKeys::value(Key key, model::PathId id) const {
 
 std::string PathKeys::text(Key key, uint32_t value) const {
   if (key == Key::kKind) return std::string(model::kKindNames[value]);
-  if (key == Key::kPhase) return std::string(model::kPhaseNames[value]);
+  if (key == Key::kPhase) return std::string(value == 0 ? "" : model::kPhaseNames[value - 1]);
   if (key == Key::kReason) return std::string(model::kReasonNames[value]);
   if (key != Key::kPath) return name_text(value);
   const model::Path& path = paths_[value];

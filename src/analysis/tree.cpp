@@ -19,6 +19,7 @@ using model::PathId;
 
 void add_times(TreeRow& into, const TreeRow& from) {
   std::ranges::transform(into.phase_ns, from.phase_ns, into.phase_ns.begin(), std::plus{});
+  into.device_ns += from.device_ns;
   std::ranges::transform(into.device_phase_ns, from.device_phase_ns, into.device_phase_ns.begin(),
                          std::plus{});
 }
@@ -65,7 +66,9 @@ class TreeBuilder {
       TreeRow& row = nodes_[row_of[id]].row;
       row.calls += has_row ? totals.by_path[id].calls : 0;
       row.phase_ns[static_cast<size_t>(path.phase)] += totals.by_path[id].self_ns;
-      row.device_phase_ns[static_cast<size_t>(path.phase)] += totals.by_path[id].device_ns;
+      row.device_ns += totals.by_path[id].device_ns;
+      if (path.has_phase())
+        row.device_phase_ns[static_cast<size_t>(path.phase)] += totals.by_path[id].device_ns;
     }
     for (size_t node = nodes_.size() - 1; node > 0; --node)
       add_times(nodes_[nodes_[node].parent].row, nodes_[node].row);
@@ -74,7 +77,7 @@ class TreeBuilder {
   Tree build() {
     Tree tree;
     tree.total_ns = nodes_[0].row.total_ns();
-    tree.device_ns = nodes_[0].row.device_ns();
+    tree.device_ns = nodes_[0].row.device_ns;
     // With a stack of its own, since a recursive model can be thousands of layers deep.
     std::vector<Branch> pending = branches_under({.members = {0}}, 0);
     while (!pending.empty()) {
@@ -129,8 +132,8 @@ class TreeBuilder {
       return static_cast<double>(part) >= static_cast<double>(whole) * query_.threshold / 100;
     };
     const TreeRow& all = nodes_[0].row;
-    if (all.device_ns() > 0 && reaches(row.device_ns(), all.device_ns())) return true;
-    return (all.device_ns() == 0 || all.total_ns() > 0) && reaches(row.total_ns(), all.total_ns());
+    if (all.device_ns > 0 && reaches(row.device_ns, all.device_ns)) return true;
+    return (all.device_ns == 0 || all.total_ns() > 0) && reaches(row.total_ns(), all.total_ns());
   }
 
   size_t child(size_t parent, TreeRow row) {
@@ -148,7 +151,7 @@ class TreeBuilder {
     for (const size_t member : parent.members) {
       for (const size_t node : nodes_[member].children) {
         const TreeRow& row = nodes_[node].row;
-        if (row.total_ns() == 0 && row.device_ns() == 0 && row.calls == 0) continue;
+        if (row.total_ns() == 0 && row.device_ns == 0 && row.calls == 0) continue;
         const std::string key = query_.fold && row.kind == "module" ? folded_label(row) : row.label;
         const auto [position, is_new] = positions.emplace(std::pair{key, row.type}, branches.size());
         if (is_new) {
@@ -174,7 +177,7 @@ class TreeBuilder {
     std::ranges::stable_partition(branches, [](const Branch& branch) { return branch.row.kind != "other"; });
     if (query_.by_time) {
       std::ranges::stable_sort(branches, std::greater{}, [](const Branch& branch) {
-        return std::pair{branch.row.device_ns(), branch.row.total_ns()};
+        return std::pair{branch.row.device_ns, branch.row.total_ns()};
       });
     }
     TreeRow rest{.module = parent.row.module, .kind = "other", .instances = 0};
@@ -206,10 +209,6 @@ class TreeBuilder {
 
 int64_t TreeRow::total_ns() const { return std::accumulate(phase_ns.begin(), phase_ns.end(), int64_t{0}); }
 
-int64_t TreeRow::device_ns() const {
-  return std::accumulate(device_phase_ns.begin(), device_phase_ns.end(), int64_t{0});
-}
-
 Table Tree::table() const {
   Table table{.columns = {{"module"},
                           {"label"},
@@ -232,7 +231,7 @@ Table Tree::table() const {
         row.module,    row.label, row.type,      row.kind, static_cast<int64_t>(row.depth),
         row.instances, row.calls, row.total_ns()};
     cells.insert(cells.end(), row.phase_ns.begin(), row.phase_ns.end());
-    cells.emplace_back(row.device_ns());
+    cells.emplace_back(row.device_ns);
     cells.insert(cells.end(), row.device_phase_ns.begin(), row.device_phase_ns.end());
     table.rows.push_back(std::move(cells));
   }

@@ -31,10 +31,10 @@ struct TreeRow {
   int64_t instances = 1;
   int64_t calls = 0;
   PhaseTimes phase_ns{};  // all that ran inside
-  PhaseTimes device_phase_ns{};
+  int64_t device_ns = 0;
+  PhaseTimes device_phase_ns{};  // less than all of it, where launches are not known
 
   int64_t total_ns() const;
-  int64_t device_ns() const;
 };
 
 // Layers in preorder. A layer's time is the self time of everything charged to it and to the layers it

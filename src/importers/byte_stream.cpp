@@ -1,7 +1,7 @@
 #include "importers/byte_stream.h"
 
 #include <fcntl.h>
-#include <zlib.h>
+#include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -21,24 +21,18 @@ class ByteStream::Decoder {
   explicit Decoder(const fs::path& path) : path_(path), file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
     if (!file_) fail();
     refill();
-    constexpr int kGzipWindow = MAX_WBITS + 16;
     // A zstd file may start with a skippable frame, as pzstd's do.
     const bool is_zstd =
         pending_.starts_with("\x28\xb5\x2f\xfd") ||
         (pending_.size() > 4 && (pending_[0] & 0xf0) == 0x50 && pending_.substr(1, 3) == "\x2a\x4d\x18");
-    is_gzip = pending_.starts_with("\x1f\x8b");
-    if (is_gzip && inflateInit2(&gzip_, kGzipWindow) != Z_OK) throw std::bad_alloc();
+    if (pending_.starts_with("\x1f\x8b")) gzip = std::make_unique_for_overwrite<inflate_state>();
     if (is_zstd) zstd.reset(ZSTD_createDStream());
     if (is_zstd && !zstd) throw std::bad_alloc();
-  }
-  Decoder(const Decoder&) = delete;
-  ~Decoder() {
-    if (is_gzip) inflateEnd(&gzip_);
   }
 
   // 0 only at the end.
   size_t read_some(char* into, size_t size) {
-    if (!is_gzip && !zstd) {
+    if (!gzip && !zstd) {
       if (pending_.empty()) return read_file(into, size);
       const size_t count = pending_.copy(into, size);
       pending_.remove_prefix(count);
@@ -48,14 +42,14 @@ class ByteStream::Decoder {
       if (pending_.empty()) refill();
       const bool is_last = pending_.empty();
       if (is_last && !is_in_frame_) break;
-      const size_t count = is_gzip ? inflate_some(into, size) : decompress_some(into, size);
+      const size_t count = gzip ? inflate_some(into, size) : decompress_some(into, size);
       if (count > 0) return count;
       if (is_last) end(is_in_frame_);
     }
     return 0;
   }
 
-  bool is_gzip = false;
+  std::unique_ptr<inflate_state> gzip;  // ISA-L inflates three times as fast as zlib
   std::unique_ptr<ZSTD_DStream, decltype(&ZSTD_freeDStream)> zstd{nullptr, ZSTD_freeDStream};
   bool is_cut = false;
   uint64_t progress = 0;
@@ -87,17 +81,19 @@ class ByteStream::Decoder {
       end(false);
       return 0;
     }
-    const auto room = static_cast<uInt>(std::min<size_t>(size, UINT32_MAX));
-    gzip_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(pending_.data()));
-    gzip_.avail_in = static_cast<uInt>(pending_.size());
-    gzip_.next_out = reinterpret_cast<Bytef*>(into);
-    gzip_.avail_out = room;
-    const int status = inflate(&gzip_, Z_NO_FLUSH);
-    pending_.remove_prefix(pending_.size() - gzip_.avail_in);
-    const size_t count = room - gzip_.avail_out;
-    is_in_frame_ = status != Z_STREAM_END;
-    if (status == Z_STREAM_END) inflateReset(&gzip_);
-    if (status != Z_STREAM_END && status != Z_OK && status != Z_BUF_ERROR) end(true);
+    if (!is_in_frame_) {
+      isal_inflate_init(gzip.get());
+      gzip->crc_flag = ISAL_GZIP;
+    }
+    const auto room = static_cast<uint32_t>(std::min<size_t>(size, UINT32_MAX));
+    gzip->next_in = reinterpret_cast<uint8_t*>(const_cast<char*>(pending_.data()));
+    gzip->avail_in = static_cast<uint32_t>(pending_.size());
+    gzip->next_out = reinterpret_cast<uint8_t*>(into);
+    gzip->avail_out = room;
+    if (isal_inflate(gzip.get()) != ISAL_DECOMP_OK) end(true);
+    pending_.remove_prefix(pending_.size() - gzip->avail_in);
+    is_in_frame_ = gzip->block_state != ISAL_BLOCK_FINISH;
+    const size_t count = room - std::min(gzip->avail_out, room);
     return count;
   }
 
@@ -115,7 +111,6 @@ class ByteStream::Decoder {
   Descriptor file_;
   std::vector<char> buffer_ = std::vector<char>(size_t{1} << 16);
   std::string_view pending_;
-  z_stream gzip_{};
   bool is_in_frame_ = false;
   bool has_ended_ = false;
 };
@@ -134,7 +129,7 @@ size_t ByteStream::read(char* into, size_t size) {
   return total;
 }
 
-bool ByteStream::is_compressed() const { return decoder_->is_gzip || decoder_->zstd; }
+bool ByteStream::is_compressed() const { return decoder_->gzip || decoder_->zstd; }
 bool ByteStream::is_cut() const { return decoder_->is_cut; }
 uint64_t ByteStream::take_progress() { return std::exchange(decoder_->progress, 0); }
 

@@ -37,6 +37,9 @@ struct Path {
   Phase phase = Phase::kForward;
   Reason reason = Reason::kNone;
 
+  // Device work whose launch is not known has no phase.
+  bool has_phase() const { return reason < Reason::kBeforeRecording; }
+
   bool operator==(const Path&) const = default;
 };
 

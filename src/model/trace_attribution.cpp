@@ -8,6 +8,7 @@
 #include "model/trace_launches.h"
 #include "model/trace_rows.h"
 #include "support/hash.h"
+#include "support/sorting.h"
 
 namespace opscope::model {
 namespace {
@@ -28,7 +29,7 @@ void sort_events(Rows<HostEvent>& events, const std::vector<TraceFrame>& frames)
     const Kind kind = frame.frame.kind;
     return std::pair{kind == Kind::kRange ? 1 : kind == Kind::kModule ? 2 : kind == Kind::kOp ? 4 : 5, kRoot};
   };
-  std::sort(events.begin(), events.end(), [&](const HostEvent& left, const HostEvent& right) {
+  sort_runs(events.begin(), events.end(), [&](const HostEvent& left, const HostEvent& right) {
     if (left.begin_ns != right.begin_ns) [[likely]] {
       return left.begin_ns < right.begin_ns;
     }
@@ -38,14 +39,15 @@ void sort_events(Rows<HostEvent>& events, const std::vector<TraceFrame>& frames)
   });
 }
 
-// What one process's forward work leaves for its backward work.
-struct ForwardWork {
+// What the threads of one process share.
+struct ProcessState {
+  tsl::robin_map<uint64_t, Position> entered;      // by a hash of the caller and the call
   std::map<uint64_t, ThreadId> threads_by_number;  // autograd's own numbers
   std::map<ThreadId, std::vector<uint32_t>> rows_by_sequence;
   tsl::robin_map<StringId, PathId> module_calls;  // the latest, by label
 };
 
-void number_forward_threads(const TraceRows& trace, std::vector<ForwardWork>& forward) {
+void number_forward_threads(const TraceRows& trace, std::vector<ProcessState>& processes) {
   std::vector<bool> is_numbered(trace.threads.size());
   for (const BackwardFlow& flow : trace.backward_flows) {
     const TraceRows::TraceThread& thread = trace.threads[flow.backward_thread];
@@ -54,7 +56,7 @@ void number_forward_threads(const TraceRows& trace, std::vector<ForwardWork>& fo
          std::ranges::equal_range(thread.events, flow.backward_ns, {}, &HostEvent::begin_ns)) {
       const uint64_t number = node.link >> kSequenceBits;
       if (node.link_kind != Link::kBackward || number == 0) continue;
-      forward[thread.process].threads_by_number.emplace(number, flow.forward_thread);
+      processes[thread.process].threads_by_number.emplace(number, flow.forward_thread);
       is_numbered[flow.forward_thread] = true;
     }
   }
@@ -63,8 +65,8 @@ void number_forward_threads(const TraceRows& trace, std::vector<ForwardWork>& fo
 // Gives one thread's events their paths, in the order of their starts.
 class ThreadSweep {
  public:
-  ThreadSweep(TraceRows& trace, ThreadId id, Paths& paths, ForwardWork& forward)
-      : trace_(trace), id_(id), thread_(trace.threads[id]), paths_(paths), forward_(forward) {}
+  ThreadSweep(TraceRows& trace, ThreadId id, Paths& paths, ProcessState& process)
+      : trace_(trace), id_(id), thread_(trace.threads[id]), paths_(paths), process_(process) {}
 
   bool is_done() const { return row_ == thread_.events.size(); }
   int64_t next_ns() const { return thread_.events[row_].begin_ns; }
@@ -86,11 +88,13 @@ class ThreadSweep {
  private:
   struct Call {
     Frame frame;
-    PathId place;   // if it states its own
-    PathId origin;  // of backward work
-    uint64_t sequence;
+    PathId place = kRoot;   // if it states its own
+    PathId origin = kRoot;  // of backward work
+    PathId path = kRoot;
     Position inside;  // were everything that is open to contain it
-    int64_t backward_since_ns;
+    uint64_t sequence = UINT64_MAX;
+    int64_t begin_ns = 0;
+    int64_t backward_since_ns = INT64_MIN;
   };
 
   struct SourceLine {
@@ -99,12 +103,10 @@ class ThreadSweep {
   };
 
   PathId place(HostEvent& event, const TraceFrame& frame) {
-    open_.close_before(event.begin_ns, event.end_ns, [this](const auto&, size_t index) {
-      for (; index < open_.size(); ++index)
-        open_[index].value.inside = enter(below(index), open_[index].value);
-    });
+    open_.close_before(event.begin_ns, event.end_ns,
+                       [this](const auto& entry, size_t index) { close(entry, index); });
     if (!open_.all_contain(event.end_ns) && !accept_crossing(event, frame.frame.kind)) return kRoot;
-    Call call{frame.frame, frame.place, kRoot, UINT64_MAX, {}, INT64_MIN};
+    Call call{.frame = frame.frame, .place = frame.place, .begin_ns = event.begin_ns};
     const Call* outer = open_.size() > 0 ? &open_[open_.size() - 1].value : nullptr;
     if (outer != nullptr) call.backward_since_ns = outer->backward_since_ns;
     if (event.link_kind == Link::kBackward) {
@@ -118,12 +120,32 @@ class ThreadSweep {
     // A stack that comes with backward work is that of the call to `backward()`.
     if (call.frame.line == 0 || call.backward_since_ns != INT64_MIN)
       call.frame.line = line_at(event, call.backward_since_ns);
-    call.inside = enter(below(open_.size()), call);
-    const PathId path =
-        open_.all_contain(event.end_ns) ? call.inside.path : enter(containing(event), call).path;
+    call.inside = enter_known(below(open_.size()), call, event.frame);
+    call.path = open_.all_contain(event.end_ns) ? call.inside.path : enter(containing(event), call).path;
+    if (call.frame.kind == Kind::kApi && is_in_ended_operator(event))
+      call.path = enter(paths_.inside(ended_operator_.value.path), call).path;
     open_.push(event.end_ns, call);
-    note(event, path);
-    return path;
+    note(event, call.path);
+    return call.path;
+  }
+
+  void close(const OpenIntervals<Call>::Entry& entry, size_t index) {
+    const bool is_later =
+        entry.end_ns > ended_operator_.end_ns || entry.value.begin_ns > ended_operator_.value.begin_ns;
+    if (entry.value.frame.kind == Kind::kOp && is_later) ended_operator_ = entry;
+    for (; index < open_.size(); ++index) open_[index].value.inside = enter(below(index), open_[index].value);
+  }
+
+  // In whole microseconds, an operator's last call can have no length and share its time with whatever comes
+  // next.
+  bool is_in_ended_operator(const HostEvent& event) {
+    if (event.end_ns != ended_operator_.end_ns) return false;
+    for (size_t index = open_.size(); index > 0; --index) {
+      const Call& open = open_[index - 1].value;
+      if (open.frame.kind == Kind::kOp)
+        return open.begin_ns <= ended_operator_.value.begin_ns && open_[index - 1].end_ns > event.end_ns;
+    }
+    return true;
   }
 
   Position below(size_t index) { return index == 0 ? Position{} : open_[index - 1].value.inside; }
@@ -156,6 +178,18 @@ class ThreadSweep {
     return crossed <= kMaxCrossed;
   }
 
+  // Nearly every call has been seen in the same place before. A recomputed module's place can change.
+  Position enter_known(Position caller, const Call& call, FrameId frame) {
+    if (caller.phase == Phase::kRecompute ||
+        (caller.phase == Phase::kBackward && call.frame.kind == Kind::kModule))
+      return enter(caller, call);
+    const auto pair = [](uint32_t high, uint32_t low) { return (uint64_t{high} << 32) | low; };
+    const auto [entry, is_new] =
+        process_.entered.try_emplace(mix(pair(caller.path, frame), pair(call.origin, call.frame.line)));
+    if (is_new) entry.value() = enter(caller, call);
+    return entry->second;
+  }
+
   Position enter(Position caller, const Call& call) {
     if (call.place != kRoot) return paths_.inside(call.place);
     if (call.frame.kind == Kind::kModule) return enter_module(caller, call.frame);
@@ -178,8 +212,8 @@ class ThreadSweep {
     if (frame.label == 0) frame.label = frame.name;
     if (caller.phase == Phase::kBackward) {
       frame.phase = Phase::kRecompute;
-      const auto ran = forward_.module_calls.find(frame.label);
-      caller = ran == forward_.module_calls.end()
+      const auto ran = process_.module_calls.find(frame.label);
+      caller = ran == process_.module_calls.end()
                    ? paths_.continue_from(caller)
                    : paths_.continue_from(paths_.inside(paths_[ran->second].parent));
     }
@@ -203,10 +237,10 @@ class ThreadSweep {
   // Several operators can show one number. The last of them to start made the node.
   PathId origin_of(const HostEvent& event) const {
     const uint64_t sequence = backward_link(event.link, 0);
-    const auto named = forward_.threads_by_number.find(event.link >> kSequenceBits);
+    const auto named = process_.threads_by_number.find(event.link >> kSequenceBits);
     const HostEvent* latest = nullptr;
-    for (const auto& [thread, rows] : forward_.rows_by_sequence) {
-      if (named != forward_.threads_by_number.end() && named->second != thread) continue;
+    for (const auto& [thread, rows] : process_.rows_by_sequence) {
+      if (named != process_.threads_by_number.end() && named->second != thread) continue;
       const Rows<HostEvent>& events = trace_.threads[thread].events;
       const auto row =
           std::ranges::lower_bound(rows, sequence, {}, [&](uint32_t at) { return events[at].link; });
@@ -228,9 +262,9 @@ class ThreadSweep {
       if (std::exchange(has_unfinished_, true)) std::erase(report.running_at_end, path.parent);
       report.running_at_end.push_back(id);
     }
-    if (path.kind == Kind::kModule && path.phase != Phase::kRecompute) forward_.module_calls[path.label] = id;
+    if (path.kind == Kind::kModule && path.phase != Phase::kRecompute) process_.module_calls[path.label] = id;
     if (event.link_kind != Link::kForward) return;
-    std::vector<uint32_t>& rows = forward_.rows_by_sequence[id_];
+    std::vector<uint32_t>& rows = process_.rows_by_sequence[id_];
     const auto sequence_of = [this](uint32_t row) { return thread_.events[row].link; };
     const auto at = !rows.empty() && sequence_of(rows.back()) < event.link
                         ? rows.end()
@@ -246,10 +280,11 @@ class ThreadSweep {
   ThreadId id_;
   TraceRows::TraceThread& thread_;
   Paths& paths_;
-  ForwardWork& forward_;
+  ProcessState& process_;
   uint32_t row_ = 0;
   bool has_unfinished_ = false;
   OpenIntervals<Call> open_;
+  OpenIntervals<Call>::Entry ended_operator_{.end_ns = INT64_MIN};  // the innermost of the latest to end
   OpenIntervals<SourceLine> lines_;
   tsl::robin_map<uint64_t, StringId, SpreadBits> module_names_;
 };
@@ -257,17 +292,17 @@ class ThreadSweep {
 }  // namespace
 
 void attribute(TraceRows& trace, Paths& paths) {
-  std::vector<ForwardWork> forward(trace.processes.size());
+  std::vector<ProcessState> processes(trace.processes.size());
   std::vector<ThreadSweep> sweeps;
   sweeps.reserve(trace.threads.size());
   using Turn = std::pair<int64_t, ThreadId>;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
   for (ThreadId id = 0; id < trace.threads.size(); ++id) {
     sort_events(trace.threads[id].events, trace.frames);
-    sweeps.emplace_back(trace, id, paths, forward[trace.threads[id].process]);
+    sweeps.emplace_back(trace, id, paths, processes[trace.threads[id].process]);
     if (!sweeps[id].is_done()) turns.emplace(sweeps[id].next_ns(), id);
   }
-  number_forward_threads(trace, forward);
+  number_forward_threads(trace, processes);
   while (!turns.empty()) {
     const ThreadId id = turns.top().second;
     turns.pop();

@@ -1,8 +1,9 @@
 #include "model/trace_launches.h"
 
 #include <algorithm>
-#include <span>
 #include <tuple>
+
+#include "support/sorting.h"
 
 namespace opscope::model {
 namespace {
@@ -15,7 +16,7 @@ class LaunchJoiner {
       : trace_(trace), paths_(paths), first_correlation_(trace.processes.size(), UINT64_MAX) {}
 
   void join() {
-    std::ranges::sort(trace_.device_events, {}, key_of);
+    sort_runs_by(trace_.device_events, key_of);
     for (ThreadId thread = 0; thread < trace_.threads.size(); ++thread) claim_for(thread);
     first_of_all_ = first_correlation_.empty() ? UINT64_MAX : std::ranges::min(first_correlation_);
     const ProcessId main = main_process();
@@ -23,7 +24,7 @@ class LaunchJoiner {
       place(event);
       if (event.process == kAnyProcess) event.process = main;
     }
-    std::ranges::sort(trace_.device_events, {}, [](const DeviceEvent& event) {
+    sort_runs_by(trace_.device_events, [](const DeviceEvent& event) {
       return std::tuple{event.launch_thread, event.launch_row, event.process, event.begin_ns};
     });
   }

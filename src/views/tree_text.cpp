@@ -34,7 +34,7 @@ std::string to_text(const analysis::Tree& tree, const Terminal& terminal) {
     const auto time_in = [&](Phase phase) {
       return (on_device ? row.device_phase_ns : row.phase_ns)[static_cast<size_t>(phase)];
     };
-    const int64_t total_ns = on_device ? row.device_ns() : row.total_ns();
+    const int64_t total_ns = on_device ? row.device_ns : row.total_ns();
     const int64_t backward_ns = time_in(Phase::kBackward) + time_in(Phase::kRecompute);
     const bool is_folded = row.instances > 1 && row.label.find('*') != std::string::npos;
     const std::string label = is_folded ? fmt::format("{} x{}", row.label, row.instances) : row.label;

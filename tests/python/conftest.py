@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import OPSCOPE, Run
+from traces import trace_text
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -63,3 +64,15 @@ def opscope_cli(tmp_path):
         return subprocess.run([OPSCOPE, *words], env=environment, **options)
 
     return call
+
+
+@pytest.fixture
+def trace(tmp_path):
+    """Writes events as a Kineto trace."""
+
+    def trace(events, name="trace.json", **fields):
+        path = tmp_path / name
+        path.write_text(trace_text(events, **fields))
+        return path
+
+    return trace

@@ -184,11 +184,10 @@ class Importer {
           {{.begin_ns = *at_ns, .offset = event.offset & model::kMaxOffset}, thread, true, false});
       return;
     }
-    Meaning meaning = meanings_.of(event);
+    Meaning meaning = event.phase == "B" ? meanings_.of(event) : meanings_.of_async(event);
     const bool is_ignored = meaning.sort == Sort::kIgnored || meaning.sort == Sort::kLegacyDeviceTime;
     // A device's events always come whole. This one only has a category of the same name.
     if (meaning.sort == Sort::kDevice) meaning.frame = trace_.frame(model::Kind::kOp, text_of(event.name));
-    if (event.phase != "B") meaning.frame = trace_.frame(model::Kind::kRange, text_of(event.name));
     edges_.push_back({host_event(event, meaning, *at_ns), thread, false, is_ignored});
   }
 

@@ -2,9 +2,11 @@
 
 #include <simdjson.h>
 
-#include <cstring>
+#include <algorithm>
+#include <array>
 
 #include "importers/chrome/json_text.h"
+#include "support/hash.h"
 
 namespace opscope::importers::chrome {
 namespace {
@@ -13,10 +15,25 @@ namespace json = simdjson::ondemand;
 
 static_assert(EventParser::kPadding >= simdjson::SIMDJSON_PADDING);
 
-// `key` runs on to its closing quote, so `name` includes that.
-template <size_t kSize>
-bool is(const char* key, const char (&name)[kSize]) {
-  return std::memcmp(key, name, kSize - 1) == 0;
+// A key with its closing quote, as the words that it is compared in.
+struct Key {
+  consteval Key(const char* text) {
+    for (; text[length] != 0; ++length)
+      words[length / 8] |= uint64_t{static_cast<uint8_t>(text[length])} << (length % 8 * 8);
+  }
+
+  std::array<uint64_t, 3> words{};
+  size_t length = 0;
+};
+
+// GCC takes most of these comparisons for cold code, and would call memcmp for them.
+[[gnu::always_inline]] inline bool is(const char* text, const Key& key) {
+  const auto differs = [&](size_t word) {
+    if (key.length <= word * 8) return false;
+    const size_t unused_bits = 64 - (std::min<size_t>(key.length - (word * 8), 8) * 8);
+    return (load_unaligned<uint64_t>(text + (word * 8)) ^ key.words[word]) << unused_bits != 0;
+  };
+  return !differs(0) && !differs(1) && !differs(2);
 }
 
 std::string_view* event_field(const char* key, Event& event) {
@@ -146,7 +163,8 @@ struct EventParser::Parser : json::parser {};
 EventParser::EventParser() : parser_(std::make_unique<Parser>()) {}
 EventParser::~EventParser() = default;
 
-size_t EventParser::parse_events(std::string_view array, const std::function<void(Event&)>& deliver) {
+[[gnu::flatten]] size_t EventParser::parse_events(std::string_view array,
+                                                  const std::function<void(Event&)>& deliver) {
   json::document document;
   json::array events;
   if (parser_->iterate(array.data(), array.size(), array.size() + kPadding).get(document) !=

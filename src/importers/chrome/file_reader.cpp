@@ -84,6 +84,19 @@ size_t likely_whole_events(std::string_view text) {
   return 0;
 }
 
+// The bracket after a brace, which outside an event ends the list. A field or the end of the file follows it.
+size_t end_of_events(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  for (size_t at = text.find(']', 1); at != kNowhere; at = text.find(']', at + 1)) {
+    const size_t before = text.find_last_not_of(kSpace, at - 1);
+    const size_t after = text.find_first_not_of(kSpace, at + 1);
+    if (before != kNowhere && text[before] == '}' &&
+        (after == kNowhere || text[after] == ',' || text[after] == '}'))
+      return at;
+  }
+  return kNowhere;
+}
+
 class FileReader {
  public:
   FileReader(const Input& input, const std::function<void(const Event&)>& deliver, model::TraceBuilder& trace,
@@ -183,8 +196,9 @@ class FileReader {
     const uint64_t start = window_.offset();
     const Repair::Outcome outcome = mend_next();
     if (outcome != Repair::Outcome::kDone) {
-      const bool is_last = outcome == Repair::Outcome::kNeedsMore && find_event(window_.text()) == kNowhere;
-      if (is_last) return false;
+      const bool has_more =
+          find_event(window_.text()) != kNowhere || end_of_events(window_.text()) != kNowhere;
+      if (outcome == Repair::Outcome::kNeedsMore && !has_more) return false;
       trace_.skip("unreadable events", start);
       return resynchronise(false);
     }
@@ -254,14 +268,6 @@ class FileReader {
       window_.skip(window_.is_whole() ? text.size() : text.size() - std::min(text.size(), kOverlap));
       if (!window_.read_more()) return false;
     }
-  }
-
-  static size_t end_of_events(std::string_view text) {
-    for (size_t at = text.find(']', 1); at != kNowhere; at = text.find(']', at + 1)) {
-      const size_t before = text.find_last_not_of(" \t\r\n", at - 1);
-      if (before != kNowhere && text[before] == '}') return at;
-    }
-    return kNowhere;
   }
 
   const Input& input_;

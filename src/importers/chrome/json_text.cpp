@@ -4,15 +4,30 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
+
+#include "support/hash.h"
 
 namespace opscope::importers::chrome {
 namespace {
 
 constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
+// Pairs of digits, then fours, are combined in the lanes of one word.
+bool take_eight_digits(const char* text, uint64_t& value) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  uint64_t word = load_unaligned<uint64_t>(text) ^ ('0' * kEachByte);
+  if (((word | (word + (6 * kEachByte))) & (0xf0 * kEachByte)) != 0) return false;
+  word = ((word * 10) + (word >> 8)) & 0x00ff00ff00ff00ff;
+  word = ((word * 100) + (word >> 16)) & 0x0000ffff0000ffff;
+  value = ((word * 10000) + (word >> 32)) & 0xffffffff;
+  return true;
+}
+
 // Any number: with an exponent, more decimals than are kept, or too many digits.
-std::optional<int64_t> scaled_slowly(std::string_view number, int decimals) {
+[[gnu::noinline]] std::optional<int64_t> scaled_slowly(std::string_view number, int decimals) {
   constexpr int kMaxExponent = 400;
   int exponent = 0;
   if (const size_t at = number.find_first_of("eE"); at != std::string_view::npos) {
@@ -48,12 +63,16 @@ std::optional<int32_t> code_unit(std::string_view text, size_t at) {
 
 }  // namespace
 
-std::optional<int64_t> scaled_integer(std::string_view number, int decimals) {
+bool parse_scaled(std::string_view number, int decimals, int64_t& result) {
   const bool is_negative = number.starts_with('-');
   number.remove_prefix(is_negative ? 1 : 0);
   const char* at = number.data();
   const char* const end = at + number.size();
   uint64_t value = 0;
+  if (uint64_t eight = 0; number.size() >= 8 && take_eight_digits(at, eight)) {
+    value = eight;
+    at += 8;
+  }
   for (; at != end && is_digit(*at); ++at) value = (value * 10) + static_cast<uint64_t>(*at - '0');
   const ptrdiff_t whole_digits = at - number.data();
   at += at != end && *at == '.' ? 1 : 0;
@@ -62,10 +81,12 @@ std::optional<int64_t> scaled_integer(std::string_view number, int decimals) {
   constexpr ptrdiff_t kDigitsThatFit = 19;
   if (at == end && whole_digits > 0 && whole_digits + decimals <= kDigitsThatFit && value <= INT64_MAX)
       [[likely]] {
-    return is_negative ? -static_cast<int64_t>(value) : static_cast<int64_t>(value);
+    result = is_negative ? -static_cast<int64_t>(value) : static_cast<int64_t>(value);
+    return true;
   }
   const std::optional<int64_t> slow = number.empty() ? std::nullopt : scaled_slowly(number, decimals);
-  return slow && is_negative ? -*slow : slow;
+  result = slow.value_or(0) * (is_negative ? -1 : 1);
+  return slow.has_value();
 }
 
 std::optional<std::string> unescaped(std::string_view text) {

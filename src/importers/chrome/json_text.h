@@ -13,8 +13,14 @@ constexpr bool is_space(char letter) {
 }
 
 // The number times 10^decimals, to the nearest integer, taken digit by digit: a double resolves only a
-// quarter of a microsecond in a time since 1970. Nothing if it is no number or does not fit.
-std::optional<int64_t> scaled_integer(std::string_view number, int decimals);
+// quarter of a microsecond in a time since 1970. False if it is no number or does not fit.
+bool parse_scaled(std::string_view number, int decimals, int64_t& result);
+
+// Inline, because GCC returns an optional through memory, and that stalls.
+inline std::optional<int64_t> scaled_integer(std::string_view number, int decimals) {
+  int64_t result = 0;
+  return parse_scaled(number, decimals, result) ? std::optional(result) : std::nullopt;
+}
 
 inline std::optional<int64_t> integer_of(std::string_view number) { return scaled_integer(number, 0); }
 inline std::optional<int64_t> nanoseconds_of(std::string_view microseconds) {

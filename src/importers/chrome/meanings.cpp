@@ -69,6 +69,12 @@ Meaning Meanings::of(const Event& event) {
   return meaning;
 }
 
+// It stays a range. The label keeps its frame apart from one that `settle` may change.
+Meaning Meanings::of_async(const Event& event) {
+  const model::StringId name = trace_.strings().intern(text_of(event.name));
+  return {.sort = Sort::kHost, .frame = trace_.frame({Kind::kRange, name, name})};
+}
+
 Meaning Meanings::work_out(const Event& event) {
   std::string category(event.category);
   std::ranges::transform(category, category.begin(),

@@ -32,6 +32,7 @@ class Meanings {
   explicit Meanings(model::TraceBuilder& trace) : trace_(trace) {}
 
   Meaning of(const Event& event);
+  Meaning of_async(const Event& event);
   model::StringId shapes_of(const Event& event);
   // The operator's frame with the line that its call stack gives.
   model::FrameId with_call_stack(model::FrameId frame, const Event& event);
