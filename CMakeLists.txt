@@ -46,7 +46,6 @@ target_link_libraries(opscope_analysis
   PUBLIC opscope_format fmt::fmt robin_map
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::utf8proc PkgConfig::simdjson PkgConfig::isal PkgConfig::zstd
           PkgConfig::sqlite PkgConfig::yaml)
-include(cmake/metrics.cmake)
 
 opscope_sources(sources cli/*)
 add_executable(opscope ${sources})
@@ -56,6 +55,10 @@ target_compile_definitions(opscope PRIVATE OPSCOPE_PYTHON_VERSION="${Python_VERS
 # A domain of its own keeps these modules apart from any nanobind that the profiled program uses.
 nanobind_add_module(_core NB_DOMAIN opscope NB_SUPPRESS_WARNINGS src/bindings/core.cpp)
 target_link_libraries(_core PRIVATE opscope_analysis)
+
+include(cmake/metrics.cmake)
+include(cmake/executorch_files.cmake)
+include(cmake/sdk.cmake)
 
 if(NOT SKBUILD_SCRIPTS_DIR)
   set(SKBUILD_SCRIPTS_DIR bin)

@@ -5,10 +5,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
-#include <unistd.h>
 
-#include <functional>
-
+#include "bindings/result.h"
 #include "format/folder.h"
 #include "importers/load.h"
 #include "support/error.h"
@@ -21,18 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 namespace nb = nanobind;
-
-// A table, and how to show it to a person.
-struct Result {
-  analysis::Table table;
-  std::function<std::string(const views::Terminal&)> text;
-};
-
-views::Terminal plain_stdout() {
-  views::Terminal terminal = views::Terminal::of(STDOUT_FILENO);
-  terminal.color = false;  // a str may end up anywhere
-  return terminal;
-}
 
 model::Profile load(const std::vector<fs::path>& inputs) {
   // Lets Ctrl-C end a long pass.

@@ -1,0 +1,1 @@
+# What reading ExecuTorch's files adds to opscope_analysis.
