@@ -24,7 +24,8 @@ BLOCK = [
     ("Linear", ["aten::linear", "aten::t", "aten::addmm"], "AddmmBackward0", GEMM),
 ]
 SHAPES = (
-    '"Concrete Inputs": ["", "", ""], "Input type": ["c10::BFloat16", "c10::BFloat16", "Scalar"], '
+    '"Record function id": 0, "Concrete Inputs": ["", "", ""], '
+    '"Input type": ["c10::BFloat16", "c10::BFloat16", "Scalar"], '
     '"Input Strides": [[768, 1], [1, 768], []], "Input Dims": [[4096, 768], [768, 3072], []]'
 )
 
@@ -44,7 +45,8 @@ class Step:
     ) -> None:
         self.sections[section].append(
             f'  {{\n    "ph": "X", "cat": "{category}", "name": "{name}", {place},\n'
-            f'    "ts": @{at:010.3f}, "dur": {length:.3f},\n    "args": {{\n      {arguments}\n    }}\n  }},\n'
+            f'    "ts": @{at:010.3f}, "dur": {length:.3f},\n'
+            f'    "args": {{\n      {arguments}\n    }}\n  }},\n'
         )
 
     def flow(self, phase: str, place: str, at: float) -> None:
@@ -62,7 +64,7 @@ class Step:
                 if depth < 2
                 else ""
             )
-            arguments = f'"External id": @{sequence:03}{depth}, {link}"Record function id": 0, {SHAPES}, "Ev Idx": @{depth}'
+            arguments = f'"External id": @{sequence:03}{depth}, {link}{SHAPES}, "Ev Idx": @{depth}'
             self.interval(section, "cpu_op", name, place, at + depth * 1.125, 40 - depth * 2.25, arguments)
         self.kernels += 1
         ids = f'"External id": @{sequence:03}0, "correlation": @{self.kernels:03}'
@@ -71,7 +73,8 @@ class Step:
         )
         self.flow("s", place, at + 10.5)
         launch = (
-            '"queued": 0, "device": 0, "context": 1, "stream": 7, "registers per thread": 168, "shared memory": 0, '
+            '"queued": 0, "device": 0, "context": 1, "stream": 7, "registers per thread": 168, '
+            '"shared memory": 0, '
             '"blocks per SM": 1.0, "warps per SM": 12.0, "grid": [132, 1, 1], "block": [384, 1, 1], '
             '"est. achieved occupancy %": 0'
         )

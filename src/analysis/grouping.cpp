@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "support/operator_arguments.h"
+
 namespace opscope::analysis {
 
 using model::GroupId;
@@ -112,7 +114,8 @@ GroupingFold::Values GroupingFold::values_of(GroupId group, uint32_t device) {
   const std::optional<int>& rank = thread_.process->rank;
   Values values = path_values_[refined.group];
   for (size_t i = 0; i < keys_.size(); ++i) {
-    if (keys_[i] == Key::kShape) values[i] = refined.shapes;
+    if (keys_[i] == Key::kShape)
+      values[i] = thread_texts_.intern(without_arguments(paths_.strings()[refined.shapes]));
     if (keys_[i] == Key::kStep) values[i] = refined.step;
     if (keys_[i] == Key::kThread && thread_.id != model::kNoThread)
       values[i] = thread_texts_.intern(thread_.name.empty() ? std::to_string(thread_.id) : thread_.name);
@@ -127,7 +130,7 @@ GroupingFold::Values GroupingFold::values_of(GroupId group, uint32_t device) {
 std::vector<Cell> GroupingFold::texts_of(const Values& values) const {
   std::vector<Cell> texts;
   for (size_t i = 0; i < keys_.size(); ++i) {
-    if (follows_from_path(keys_[i]) || keys_[i] == Key::kShape) {
+    if (follows_from_path(keys_[i])) {
       texts.emplace_back(path_keys_.text(keys_[i], values[i]));
     } else if (keys_[i] == Key::kStep) {
       texts.emplace_back(values[i] == 0 ? "" : std::to_string(values[i] - 1));

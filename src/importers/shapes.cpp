@@ -8,6 +8,8 @@
 #include <cctype>
 #include <vector>
 
+#include "support/operator_arguments.h"
+
 namespace opscope::importers {
 namespace {
 
@@ -77,12 +79,24 @@ std::string list_text(const std::vector<std::string_view>& tensors) {
   return fmt::format("[{}]", fmt::join(items, ", "));
 }
 
+std::string argument_text(std::string_view value) {
+  value = trimmed(value, "\"");
+  std::vector<std::string_view> numbers = value.starts_with('[') ? items_of(value) : std::vector{value};
+  for (std::string_view& number : numbers) {
+    if (number == "True" || number == "False") number = number == "True" ? "1" : "0";
+    if (number.find_first_not_of("-0123456789") != std::string_view::npos) return "";
+  }
+  return fmt::format("{}", fmt::join(numbers, ","));
+}
+
 }  // namespace
 
-std::string shapes_from_torch(std::string_view dims, std::string_view types) {
+std::string shapes_from_torch(std::string_view dims, std::string_view types, std::string_view values) {
   const std::vector<std::string_view> inputs = items_of(dims);
   const std::vector<std::string_view> type_of = items_of(types);
+  const std::vector<std::string_view> value_of = items_of(values);
   std::vector<std::string> texts;
+  std::vector<std::string> arguments(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::vector<std::string_view> sizes = items_of(inputs[i]);
     const std::string type = i < type_of.size() ? type_name(trimmed(type_of[i], "\"")) : "";
@@ -90,9 +104,13 @@ std::string shapes_from_torch(std::string_view dims, std::string_view types) {
       texts.push_back(list_text(sizes));
     } else if (!sizes.empty() || !type.empty()) {
       texts.push_back(tensor_text(type, sizes));
+      arguments[i] = "T";
+    } else if (i < value_of.size()) {
+      arguments[i] = argument_text(value_of[i]);
     }
   }
-  return fmt::format("{}", fmt::join(texts, ", "));
+  if (value_of.empty()) return fmt::format("{}", fmt::join(texts, ", "));
+  return fmt::format("{}{}{}", fmt::join(texts, ", "), kArgumentsMark, fmt::join(arguments, ";"));
 }
 
 std::string shapes_from_onnx(std::string_view typed_shapes) {

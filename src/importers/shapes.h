@@ -7,7 +7,8 @@
 namespace opscope::importers {
 
 // From PyTorch's `[[8, 32], []]` and `["float", "Scalar"]`. With no type, a tensor is `tensor[8, 32]`.
-std::string shapes_from_torch(std::string_view dims, std::string_view types);
+// With its `values`, such as `["", "[2, 2]"]`, the arguments follow; see support/operator_arguments.h.
+std::string shapes_from_torch(std::string_view dims, std::string_view types, std::string_view values = "");
 
 // From ONNX Runtime's `[{"float": [8, 32]}]`.
 std::string shapes_from_onnx(std::string_view typed_shapes);

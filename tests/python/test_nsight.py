@@ -6,15 +6,17 @@ import sqlite3
 from harness import ask
 from traces import DEVICE_KINDS, WRAPPER, field
 
-SCHEMA = """
+DEVICE = "start, end, deviceId, streamId, correlationId, globalPid"
+SCHEMA = f"""
 CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
 CREATE TABLE NVTX_EVENTS (start, end, eventType, text, textId, globalTid);
 CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId);
-CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, streamId, correlationId, globalPid, demangledName);
-CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY (start, end, deviceId, streamId, correlationId, globalPid, bytes, copyKind);
-CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start, end, deviceId, streamId, correlationId, globalPid, graphId);
+CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL ({DEVICE}, demangledName);
+CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY ({DEVICE}, bytes, copyKind);
+CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE ({DEVICE}, graphId);
 CREATE TABLE TARGET_INFO_GPU (id, name);
-INSERT INTO StringIds VALUES (1, 'cudaLaunchKernel_v7000'), (2, 'gemm'), (3, 'encoder'), (4, 'cudaGraphLaunch_v10000');
+INSERT INTO StringIds VALUES (1, 'cudaLaunchKernel_v7000'), (2, 'gemm'), (3, 'encoder');
+INSERT INTO StringIds VALUES (4, 'cudaGraphLaunch_v10000');
 """
 
 

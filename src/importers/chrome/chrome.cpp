@@ -135,7 +135,7 @@ class Importer {
   model::HostEvent host_event(const Event& event, const Meaning& meaning, int64_t begin_ns) {
     model::HostEvent host{.begin_ns = begin_ns,
                           .frame = meaning.frame,
-                          .shapes = meanings_.shapes_of(event),
+                          .shapes = meanings_.shapes_of(event, meaning),
                           .offset = event.offset & model::kMaxOffset};
     if (meaning.sort == Sort::kCall) {
       host.link = number_or_zero(event.correlation);

@@ -27,6 +27,7 @@ struct Event {
   std::string_view forward_thread;
   std::string_view input_dims;
   std::string_view input_types;
+  std::string_view input_values;
   std::string_view call_stack;
   std::string_view address;
   std::string_view device_type;

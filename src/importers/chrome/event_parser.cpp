@@ -76,6 +76,7 @@ std::string_view* argument(const char* key, Event& event) {
     case 'F':
       return is(key, "Fwd thread id\"") ? &event.forward_thread : nullptr;
     case 'C':
+      if (is(key, "Concrete Inputs\"")) return &event.input_values;
       return is(key, "Call stack\"") ? &event.call_stack : nullptr;
     case 'A':
       return is(key, "Addr\"") ? &event.address : nullptr;

@@ -8,6 +8,7 @@
 #include "importers/shapes.h"
 #include "importers/torch_names.h"
 #include "support/hash.h"
+#include "support/operator_arguments.h"
 
 namespace opscope::importers::chrome {
 namespace {
@@ -97,6 +98,7 @@ Meaning Meanings::work_out(const Event& event) {
   if (!is_known && kind == Kind::kRange && category != "session") unknown_.push_back(id);
   return {.sort = is_known ? Sort::kOperator : Sort::kHost,
           .is_backward = frame.phase == model::Phase::kBackward,
+          .keeps_arguments = cost_needs_arguments(name),
           .frame = id};
 }
 
@@ -133,14 +135,16 @@ Meaning Meanings::of_node(const Event& event, std::string_view name) {
           .layer = trace_.frame({Kind::kModule, type, strings.intern(name)})};
 }
 
-model::StringId Meanings::shapes_of(const Event& event) {
+model::StringId Meanings::shapes_of(const Event& event, const Meaning& meaning) {
   if (event.input_dims.empty() && event.typed_shapes.empty()) return 0;
   const bool is_onnx = event.input_dims.empty();
-  const uint64_t key =
+  const std::string_view values = meaning.keeps_arguments ? event.input_values : "";
+  uint64_t key =
       mix(hash_text(is_onnx ? event.typed_shapes : event.input_dims), hash_text(event.input_types));
+  if (!values.empty()) key = mix(key, hash_text(values));
   if (const auto known = shapes_.find(key); known != shapes_.end()) return known->second;
-  const std::string text =
-      is_onnx ? shapes_from_onnx(event.typed_shapes) : shapes_from_torch(event.input_dims, event.input_types);
+  const std::string text = is_onnx ? shapes_from_onnx(event.typed_shapes)
+                                   : shapes_from_torch(event.input_dims, event.input_types, values);
   return shapes_[key] = trace_.strings().intern(text);
 }
 

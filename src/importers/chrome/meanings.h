@@ -21,6 +21,7 @@ struct Meaning {
 
   Sort sort = Sort::kIgnored;
   bool is_backward = false;
+  bool keeps_arguments = false;
   bool has_broken_name = false;
   model::FrameId frame = 0;
   model::FrameId layer = 0;
@@ -33,7 +34,7 @@ class Meanings {
 
   Meaning of(const Event& event);
   Meaning of_async(const Event& event);
-  model::StringId shapes_of(const Event& event);
+  model::StringId shapes_of(const Event& event, const Meaning& meaning);
   // The operator's frame with the line that its call stack gives.
   model::FrameId with_call_stack(model::FrameId frame, const Event& event);
 
