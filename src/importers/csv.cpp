@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -15,6 +16,7 @@ namespace opscope::importers {
 namespace {
 
 constexpr size_t kBufferBytes = size_t{1} << 18;
+constexpr size_t kSpareBytes = 16;  // after the last row: for a delimiter, and to read a whole word there
 constexpr size_t kLongestRow = size_t{1} << 26;
 constexpr int kMostRowsAboveHeader = 20;
 constexpr int kMostLinesInRow = 32;
@@ -30,11 +32,30 @@ char likely_delimiter(std::string_view header) {
                           [&](char sign) { return std::ranges::count(header, sign); });
 }
 
+// Text is scanned a word at a time, as a loop over letters guesses wrong at the end of every field.
+uint64_t word_at(const char* letters) {
+  static_assert(std::endian::native == std::endian::little);
+  uint64_t word = 0;
+  std::memcpy(&word, letters, sizeof word);
+  return word;
+}
+
+// There must be one.
+uint32_t find_letter(const char* letters, uint32_t at, char letter) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  for (;; at += sizeof(uint64_t)) {
+    const uint64_t others = word_at(letters + at) ^ (kOnes * static_cast<uint8_t>(letter));
+    const uint64_t zeros = (others - kOnes) & ~others & (kOnes << 7);
+    if (zeros != 0) return at + static_cast<uint32_t>(std::countr_zero(zeros) / 8);
+  }
+}
+
 size_t common_prefix(const char* left, const char* right, size_t size) {
-  size_t at = 0;
-  while (at + 16 <= size && std::memcmp(left + at, right + at, 16) == 0) at += 16;
-  while (at < size && left[at] == right[at]) ++at;
-  return at;
+  for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+    const uint64_t differences = word_at(left + at) ^ word_at(right + at);
+    if (differences != 0) return std::min(size, at + static_cast<size_t>(std::countr_zero(differences) / 8));
+  }
+  return size;
 }
 
 }  // namespace
@@ -93,9 +114,8 @@ bool CsvReader::refill() {
   filled_ -= std::exchange(start_, 0);
   last_length_ = 0;
   if (filled_ > kLongestRow) fail("this row never ends, so the file is not CSV or is damaged. Copy it again");
-  // One byte is kept spare, for `split` to end the last row with.
   if (filled_ * 2 > buffer_.size()) buffer_.resize(buffer_.size() * 2);
-  const size_t count = stream_.read(buffer_.data() + filled_, buffer_.size() - filled_ - 1);
+  const size_t count = stream_.read(buffer_.data() + filled_, buffer_.size() - filled_ - kSpareBytes);
   filled_ += count;
   if (advance_) advance_(stream_.take_progress());
   return count > 0;
@@ -145,8 +165,7 @@ CsvReader::Quoting CsvReader::split(size_t kept_fields) {
       at = field.next;
       continue;
     }
-    while (letters[at] != delimiter) ++at;
-    field.end = at;
+    field.end = at = find_letter(letters, at, delimiter);
     field.next = ++at;
   }
   after_row = replaced;
@@ -205,9 +224,10 @@ size_t CsvReader::fields_shared_with_last_row() const {
   if (last_length_ == 0) return 0;
   const char* row = buffer_.data() + start_;
   const size_t same = common_prefix(row, row - last_length_, std::min(length_, last_length_) - 1);
-  const auto last = fields_.begin() + static_cast<std::ptrdiff_t>(field_count_ - 1);
-  return static_cast<size_t>(std::ranges::upper_bound(fields_.begin(), last, same, {}, &Field::next) -
-                             fields_.begin());
+  size_t shared = std::min(repeated_, field_count_ - 1);
+  while (shared > 0 && fields_[shared - 1].next > same) --shared;
+  while (shared + 1 < field_count_ && fields_[shared].next <= same) ++shared;
+  return shared;
 }
 
 bool CsvReader::is_blank() const {
@@ -230,7 +250,8 @@ bool CsvReader::next() {
       mark_cut();
     } else if (is_short || field_count_ > keys_.size()) {
       skip(quoting == Quoting::kSound ? "rows with the wrong number of fields" : "rows with broken quoting");
-    } else if (text(0) != titles_[0] || text(1) != titles_[1]) {  // files joined end to end repeat the header
+    } else if (repeated_ > 0 || text(0) != titles_[0] ||
+               text(1) != titles_[1]) {  // joined files repeat the header
       if (quoting == Quoting::kRepaired) repair("rows with a stray quote");
       last_length_ = quoting == Quoting::kSound ? length_ : 0;
       return true;

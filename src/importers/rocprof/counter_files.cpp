@@ -1,11 +1,9 @@
 // The two layouts of dispatches: a row for each (wide), or a row for each of its counters (long).
 #include <fmt/format.h>
-#include <tsl/robin_map.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <deque>
 #include <numeric>
 #include <tuple>
 
@@ -100,6 +98,8 @@ class LongTable {
   struct Counter {
     std::vector<double>* column;  // null if it is not wanted
     uint64_t hash;
+    std::string name;
+    Counter* next = nullptr;  // the one that followed it last, and nearly always does again
   };
 
   static double median_over_rows(std::vector<Duration> durations) {
@@ -126,7 +126,8 @@ class LongTable {
     for (bool has_dispatch = false; table.next();) {
       // These tools give every value a decimal point, so a last one without is the start of a longer one.
       const bool all_had_decimals = has_decimals && has_dispatch;
-      has_decimals = has_decimals && table.text(value).find('.') != std::string_view::npos;
+      has_decimals = has_decimals && (table.text(value).ends_with(".0") ||
+                                      table.text(value).find('.') != std::string_view::npos);
       if (table.may_be_cut() && value + 1 == last.size() && all_had_decimals && !has_decimals) {
         table.mark_cut();
         continue;
@@ -175,15 +176,19 @@ class LongTable {
 
   // Counts one row of the current dispatch, and gives the column for its value if that is wanted.
   std::vector<double>* count(std::string_view name) {
-    auto known = counters_.find(name);
-    if (known == counters_.end()) {
-      const std::string key = column_key(name);
-      const Counter counter{wanted_.contains(key) ? &result_.counters[key] : nullptr, hash_text(key)};
-      known = counters_.emplace(names_.emplace_back(name), counter).first;
-    }
+    if (last_->next == nullptr || last_->next->name != name) last_->next = &counter_named(name);
+    last_ = last_->next;
     ++durations_[row_].back().rows;
-    result_.rows[row_].counter_set += known->second.hash;
-    return known->second.column;
+    result_.rows[row_].counter_set += last_->hash;
+    return last_->column;
+  }
+
+  Counter& counter_named(std::string_view name) {
+    if (const auto known = counters_.find(name); known != counters_.end()) return known->second;
+    const std::string key = column_key(name);
+    const Counter counter{wanted_.contains(key) ? &result_.counters[key] : nullptr, hash_text(key),
+                          std::string(name)};
+    return counters_.emplace(name, counter).first->second;
   }
 
   void set(std::vector<double>& column, double value) const {
@@ -197,8 +202,8 @@ class LongTable {
   std::vector<std::vector<Duration>> durations_;  // by row
   // By process, id, kernel, grid, workgroup and LDS.
   std::map<std::tuple<size_t, int64_t, std::string_view, int64_t, double, double>, uint32_t> rows_by_key_;
-  tsl::robin_map<std::string_view, Counter> counters_;
-  std::deque<std::string> names_;
+  std::map<std::string, Counter, std::less<>> counters_;
+  Counter* last_ = &counter_named("");
   std::string pass_;
   std::map<std::pair<model::StringId, int64_t>, size_t> processes_;  // of this pass, numbered as they come
   bool tells_processes_apart_ = true;

@@ -23,8 +23,8 @@ void read_calls(Table& table, const Reading& reading, EventSink& sink) {
   const OriginColumns origin(table);
   const size_t domain = table.column("DOMAIN"), function = table.column("FUNCTION");
   for_each_timed_row(table, [&](const Table::Interval& interval) {
-    sink.add_call({table.text(domain), reading.intern(table.text(function), table.name(), table.offset()),
-                   interval.start_ns, interval.start_ns + std::llround(interval.duration_ns),
+    sink.add_call({table.text(domain), table.text(function), interval.start_ns,
+                   interval.start_ns + std::llround(interval.duration_ns),
                    origin.read(table, reading.strings)});
   });
 }

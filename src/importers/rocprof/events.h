@@ -9,7 +9,7 @@ namespace opscope::importers::rocprof {
 
 struct HostCall {
   std::string_view category;  // such as HIP_RUNTIME_API or MARKER_CORE_RANGE_API
-  model::StringId text;
+  std::string_view text;
   int64_t start_ns;
   int64_t end_ns;
   Origin origin;

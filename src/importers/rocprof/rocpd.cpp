@@ -31,8 +31,7 @@ class Reader {
       const double duration_ns = duration_of(row);
       if (std::isnan(duration_ns)) return count("events with no sound timestamps", row, "regions");
       const std::string_view text = row.text(row.is_null(kFirstOwn + 2) ? kFirstOwn + 1 : kFirstOwn + 2);
-      sink.add_call({row.text(kFirstOwn), intern(text, row, "regions"), row.integer(kStart),
-                     row.integer(kEnd), origin_of(row)});
+      sink.add_call({row.text(kFirstOwn), text, row.integer(kStart), row.integer(kEnd), origin_of(row)});
     });
   }
 

@@ -110,21 +110,45 @@ void Trace::add_call(const HostCall& call) {
                          .link_kind = model::Link::kCorrelation,
                          .file = file_,
                          .offset = call.origin.offset & kOffsetMask};
-  if (is_api(call.category)) {
+  if (call.category != category_) is_api_ = is_api(category_ = call.category);
+  if (is_api_) {
     has_api_calls_ = true;
-    event.frame = builder_.frame({Kind::kApi, call.text});
+    event.frame = builder_.frame({Kind::kApi, intern(call.text, event.offset)});
     return builder_.add(thread->second, event);
   }
   with_markers_.insert(process);
-  auto stacked = stacked_frames_.find(call.text);
-  if (stacked == stacked_frames_.end()) {
-    const std::string& text = strings_[call.text];
-    const auto path = is_flat_marker(text) ? std::nullopt : stacked_marker_path(text, builder_.paths());
-    if (!path) return ranges_[process].push_back({thread->second, call.origin.tid, event, call.text});
-    stacked = stacked_frames_.emplace(call.text, builder_.placed(*path)).first;
-  }
-  event.frame = stacked->second;
+  const std::optional<model::FrameId> frame = stacked_frame(call);
+  if (!frame)
+    return ranges_[process].push_back(
+        {thread->second, call.origin.tid, event, intern(call.text, event.offset)});
+  event.frame = *frame;
   builder_.add(thread->second, event);
+}
+
+// Counts of calls make each marker's text new, but not its path.
+std::optional<model::FrameId> Trace::stacked_frame(const HostCall& call) {
+  const std::string_view text = call.text;
+  size_t count_at = text.find(":#");
+  if (count_at == std::string_view::npos || is_flat_marker(text)) return std::nullopt;
+  key_.clear();
+  size_t copied = 0;
+  for (; count_at != std::string_view::npos; count_at = text.find("/#", copied)) {
+    key_ += text.substr(copied, count_at + 2 - copied);
+    copied = std::min(text.find_first_not_of("0123456789", count_at + 2), text.size());
+    if (copied > count_at + 2) key_ += '1';
+  }
+  key_ += text.substr(copied);
+  if (const auto known = stacked_frames_.find(key_); known != stacked_frames_.end()) return known->second;
+  const std::optional<model::PathId> path = stacked_marker_path(key_, builder_.paths());
+  if (!path) return std::nullopt;
+  intern(key_, call.origin.offset);
+  return stacked_frames_.emplace(key_, builder_.placed(*path)).first->second;
+}
+
+model::StringId Trace::intern(std::string_view text, uint64_t offset) {
+  const model::StringId id = strings_.intern(text);
+  if (strings_[id].size() != text.size()) builder_.repair("names that are not UTF-8", offset, file_);
+  return id;
 }
 
 void Trace::add_kernel(const Dispatch& kernel) {

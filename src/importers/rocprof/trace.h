@@ -54,6 +54,8 @@ class Trace : EventSink {
   void read(std::vector<File> files);
   void enter(const File& file);
   void add_device_event(model::Kind kind, const Launch& launch);
+  std::optional<model::FrameId> stacked_frame(const HostCall& call);
+  model::StringId intern(std::string_view text, uint64_t offset);
   void add_ranges(std::vector<Range>& ranges);
 
   model::TraceBuilder builder_;
@@ -64,7 +66,10 @@ class Trace : EventSink {
   uint16_t file_ = 0;
   Content content_ = Content::kOther;
   std::map<std::pair<model::ProcessId, int64_t>, model::ThreadId> threads_;
-  tsl::robin_map<model::StringId, model::FrameId> stacked_frames_;
+  tsl::robin_map<std::string, model::FrameId> stacked_frames_;  // by their text less its counts
+  std::string key_;
+  std::string category_;
+  bool is_api_ = false;                                    // of the latest category
   std::map<model::ProcessId, std::vector<Range>> ranges_;  // those that do not state their own path
   std::vector<Launch> kernels_;
   // Kernel traces and counter files list the same launches. By process, correlation id and name.

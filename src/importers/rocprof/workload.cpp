@@ -68,9 +68,7 @@ class NodeReader {
         files_(node.counter_files()),
         is_long_(files_[0].content != Content::kKernels) {
     for (const File& file : files_in(node.folder)) {
-      if (!is_long_ && pass_name(file).starts_with("SQ_") && file.is_csv() && !file.has_tool_name()) {
-        level_files_.emplace(pass_name(file), file);
-      }
+      if (!is_long_ && file.is_csv()) level_files_.emplace(pass_name(file), file);
     }
     for (const std::string& column : columns) plan(counter_key(column));
   }

@@ -52,10 +52,10 @@ std::vector<File> Node::counter_files() const {
   std::vector<File> files = those_of(files_in(folder), [](const File& each) {
     const std::string stem = each.stem();
     return each.is_csv() && !each.has_tool_name() &&
-           (stem.starts_with("pmc_perf_") || stem.starts_with("results_") || stem.starts_with("sq_"));
+           (stem.starts_with("pmc_perf_") || stem.starts_with("results_") || stem.starts_with("sq"));
   });
   // The passes named after a counter have been joined last by every version.
-  std::ranges::stable_partition(files, [](const File& each) { return !pass_name(each).starts_with("SQ_"); });
+  std::ranges::stable_partition(files, [](const File& each) { return !pass_name(each).starts_with("SQ"); });
   if (const std::optional<File> joined = file("pmc_perf")) files = {*joined};
   model::Report ignored;
   for (File& each : files) {
@@ -132,7 +132,7 @@ std::vector<Node> nodes_of(const fs::path& folder) {
 std::string pass_name(const File& file) {
   std::string name = column_key(file.stem());
   for (const std::string_view prefix : {"RESULTS_", "PMC_PERF_"}) {
-    if (name.starts_with(prefix) && name.find("SQ_") != std::string::npos) name.erase(0, prefix.size());
+    if (name.starts_with(prefix) && name.find("_SQ") != std::string::npos) name.erase(0, prefix.size());
   }
   return name;
 }
