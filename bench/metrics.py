@@ -126,7 +126,12 @@ def run_reports(folder: Path, dispatches: int) -> None:
     text = f"{large.seconds:.2f} s, {ratio:.1f}x, {large.peak_mb:.0f} MB"
     report.target(f"{10 * dispatches:,} dispatches", text, "12x", ratio <= 12)
     (folder / "large" / "pmc_perf.csv").unlink()
-    write_long(table, counters, dispatches)
+    write_long(table, counters, 1)
+    # In this layout, each pass's own counter is named after it.
+    for name in missing_counters(table.parent, "--builtin"):
+        level, _, counter = name.partition("/")
+        counters.append(f"{level}_ACCUM" if counter == "SQ_ACCUM_PREV_HIRES" else counter)
+    write_long(table, sorted(set(counters)), dispatches)
     report.line(
         f"long layout ({table.stat().st_size / 1e6:,.0f} MB)", str(cost(*command, table.parent, runs=3))
     )

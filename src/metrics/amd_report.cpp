@@ -32,48 +32,8 @@ std::string installed_panels(const std::string& architecture) {
   return "";
 }
 
-struct ChosenPanels {
-  Panels panels;
-  std::string folder;  // empty: built in
-};
-
-ChosenPanels load_panels(const std::string& architecture, Variables variables, const PanelQuery& query) {
-  if (query.builtin && !query.config_dir.empty())
-    throw Error("--builtin and --config-dir both choose the panels. Give one.");
-  ChosenPanels chosen{
-      {.variables = std::move(variables)},
-      query.config_dir.empty() && !query.builtin ? installed_panels(architecture) : query.config_dir};
-  Panels& panels = chosen.panels;
-  add_panels(builtin_panels("amd"), "the built-in panels", architecture, panels);
-  if (!chosen.folder.empty() || std::ranges::count(kArchitectures, architecture) == 0) {
-    // Their variables stay, for users' own panels.
-    panels.tables.clear();
-    panels.aliases.clear();
-    if (chosen.folder.empty() && query.more_panels.empty()) {
-      throw Error(
-          fmt::format("there are no built-in panels for '{}', only for {}. Give panels with --config-dir.",
-                      architecture, fmt::join(kArchitectures, ", ")));
-    }
-  }
-  if (!chosen.folder.empty()) add_panel_files(chosen.folder, architecture, panels);
-  for (const std::string& path : query.more_panels) add_panel_files(path, architecture, panels);
-  return chosen;
-}
-
 bool is_own_block(const std::string& id) {
   return (id + '.').starts_with("0.") || (id + '.').starts_with("1.");
-}
-
-// Returns the ids that named nothing.
-std::vector<std::string> keep_blocks(Panels& panels, const std::vector<std::string>& blocks) {
-  std::vector<std::string> unused = blocks.empty() ? blocks : panels.keep(blocks);
-  std::erase_if(unused, is_own_block);
-  return unused;
-}
-
-[[noreturn]] void fail_for_block(const std::string& id) {
-  throw Error(
-      fmt::format("there is no block, table or metric '{}' for this GPU. --list-metrics shows the ids.", id));
 }
 
 Units units_of(const PanelQuery& query) {
@@ -82,6 +42,79 @@ Units units_of(const PanelQuery& query) {
               std::pow(1000.0, analysis::choose(query.time_unit, kTimeUnits, "time unit"))};
   std::ranges::replace(units.normal, '_', ' ');
   return units;
+}
+
+struct ChosenPanels {
+  Panels panels;
+  std::string folder;  // empty: built in
+};
+
+ChosenPanels panels_in(const std::string& folder, const std::string& architecture,
+                       const AmdWorkload* workload, const PanelQuery& query) {
+  Panels panels{.variables =
+                    amd_variables(workload == nullptr ? nullptr : &workload->system(), query.normalisation)};
+  if (workload == nullptr)
+    panels.variables["total_l2_chan"] = {"1"};  // a table of channels is listed by its first
+  if (!folder.empty() || !query.more_panels.empty()) {
+    add_ceiling_variables(
+        workload == nullptr ? std::map<std::string, double>() : workload->nodes()[0].ceilings(),
+        panels.variables);
+  }
+  add_panels(builtin_panels("amd"), "the built-in panels", architecture, panels);
+  if (!folder.empty() || std::ranges::count(kArchitectures, architecture) == 0) {
+    // Their variables stay, for users' own panels.
+    panels.tables.clear();
+    panels.aliases.clear();
+    if (folder.empty() && query.more_panels.empty()) {
+      throw Error(
+          fmt::format("there are no built-in panels for '{}', only for {}. Give panels with --config-dir.",
+                      architecture, fmt::join(kArchitectures, ", ")));
+    }
+  }
+  if (!folder.empty()) add_panel_files(folder, architecture, panels);
+  return {std::move(panels), folder};
+}
+
+// An installed ROCm may be newer than this program, which is no reason to give nothing. With -b it is, as
+// the ids would then be those of other metrics.
+ChosenPanels base_panels(const std::string& architecture, const AmdWorkload* workload,
+                         const PanelQuery& query) {
+  const std::string installed =
+      query.builtin || !query.config_dir.empty() ? "" : installed_panels(architecture);
+  if (installed.empty()) return panels_in(query.config_dir, architecture, workload, query);
+  try {
+    ChosenPanels chosen = panels_in(installed, architecture, workload, query);
+    if (query.blocks.empty()) const CompiledPanels compiles(chosen.panels, {});
+    return chosen;
+  } catch (const Error& error) {
+    if (!query.blocks.empty()) throw Error(fmt::format("{} Or use --builtin.", error.what()));
+    ChosenPanels builtin = panels_in("", architecture, workload, query);
+    builtin.panels.warnings.push_back(
+        fmt::format("these are the built-in panels, as ROCm's cannot be used: {}", error.what()));
+    return builtin;
+  }
+}
+
+ChosenPanels choose_panels(const std::string& architecture, const AmdWorkload* workload,
+                           const PanelQuery& query) {
+  if (query.builtin && !query.config_dir.empty())
+    throw Error("--builtin and --config-dir both choose the panels. Give one.");
+  analysis::choose(query.normalisation, kNormalisations, "normalisation");
+  if (!query.blocks.empty() && std::ranges::all_of(query.blocks, is_own_block)) return {};
+  ChosenPanels chosen = base_panels(architecture, workload, query);
+  // These are rocprofiler-compute's ids, so they say nothing of other panels.
+  if (query.blocks.empty() && !chosen.folder.empty() && workload != nullptr) {
+    const std::vector<std::string> collected = workload->nodes()[0].blocks_collected();
+    if (!collected.empty()) chosen.panels.keep(collected);
+  }
+  for (const std::string& path : query.more_panels) add_panel_files(path, architecture, chosen.panels);
+  if (query.blocks.empty()) return chosen;
+  for (const std::string& id : chosen.panels.keep(query.blocks)) {
+    if (is_own_block(id)) continue;
+    throw Error(fmt::format(
+        "there is no block, table or metric '{}' for this GPU. --list-metrics shows the ids.", id));
+  }
+  return chosen;
 }
 
 SheetCell cell(double number) { return {.numbers = {number}}; }
@@ -191,20 +224,13 @@ Report report_on(AmdWorkload& workload, const ChosenPanels& chosen, const PanelQ
 }  // namespace
 
 Reports amd_reports(const std::vector<WorkloadQuery>& workloads, const PanelQuery& query) {
+  if (workloads.empty())
+    throw Error("no workload is given. Name the folder that `rocprof-compute profile` made.");
   std::vector<Report> reports;
-  const bool needs_panels = query.blocks.empty() || !std::ranges::all_of(query.blocks, is_own_block);
   for (const WorkloadQuery& each : workloads) {
     AmdWorkload workload(each);
-    Variables variables = amd_variables(&workload.system(), query.normalisation);
-    ChosenPanels chosen = needs_panels
-                              ? load_panels(workload.system().architecture(), std::move(variables), query)
-                              : ChosenPanels{};
-    for (const std::string& id : keep_blocks(chosen.panels, query.blocks)) fail_for_block(id);
-    // These are rocprofiler-compute's ids, so they say nothing of other panels.
-    if (query.blocks.empty() && !chosen.folder.empty() && query.more_panels.empty()) {
-      keep_blocks(chosen.panels, workload.nodes()[0].blocks_collected());
-    }
-    reports.push_back(report_on(workload, chosen, query));
+    reports.push_back(
+        report_on(workload, choose_panels(workload.system().architecture(), &workload, query), query));
     if (reports.back().keys != reports.front().keys) {
       throw Error(
           "one workload has several nodes and another has not. Add node to --by, or choose one with "
@@ -216,18 +242,15 @@ Reports amd_reports(const std::vector<WorkloadQuery>& workloads, const PanelQuer
 
 analysis::Table list_metrics(std::string architecture, const WorkloadQuery* workload,
                              const PanelQuery& query) {
-  Variables variables = amd_variables(nullptr, query.normalisation);
-  variables["total_l2_chan"] = {"1"};  // a table of channels is listed by its first
-  if (workload != nullptr) {
-    const AmdWorkload opened(*workload);
-    variables = amd_variables(&opened.system(), query.normalisation);
-    if (architecture.empty()) architecture = opened.system().architecture();
-  }
+  std::optional<AmdWorkload> opened;
+  if (workload != nullptr) opened.emplace(*workload);
+  if (architecture.empty() && opened) architecture = opened->system().architecture();
   if (architecture.empty())
     throw Error("--list-metrics needs an architecture, such as gfx942, or a workload.");
-  Panels panels = load_panels(importers::lower_case(architecture), std::move(variables), query).panels;
-  for (const std::string& id : keep_blocks(panels, query.blocks)) fail_for_block(id);
-  analysis::Table table{.columns = {{"metric_id"}, {"metric_name"}, {"unit"}, {"meaning"}, {"table"}}};
+  const Panels panels =
+      choose_panels(importers::lower_case(architecture), opened ? &*opened : nullptr, query).panels;
+  analysis::Table table{.columns = {{"metric_id"}, {"metric_name"}, {"unit"}, {"meaning"}, {"table"}},
+                        .warnings = panels.warnings};
   const Columns none = [](const std::string&) { return nullptr; };
   for (const Sheet& sheet : CompiledPanels(panels, units_of(query)).evaluate(none, {})) {
     for (const SheetRow& row : sheet.rows)

@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "importers/csv.h"
 #include "metrics/sheets.h"
 #include "support/error.h"
 
@@ -36,27 +35,13 @@ std::vector<Quantity> quantities(const std::string& architecture) {
   return all;
 }
 
-AmdCeilings read_ceilings(const std::filesystem::path& file) {
-  model::Report ignored;
-  importers::CsvReader csv(
-      file, [](const std::string& key) { return key.ends_with("BW") || key.ends_with("FLOPS"); }, ignored);
-  if (csv.keys().empty() || !csv.next()) {
-    throw Error(fmt::format(
-        "'{}' needs a header with ceilings such as HBMBw, and a whole row under it. Copy it again.",
-        csv.name()));
-  }
+AmdCeilings ceilings_of(const importers::rocprof::Node& node) {
   AmdCeilings ceilings;
-  for (size_t column = 0; column < csv.keys().size(); ++column) {
-    const std::string& key = csv.keys()[column];
-    for (const std::string_view ending : {"BW", "FLOPS", "OPS"}) {
-      if (!key.ends_with(ending)) continue;
-      auto& kind = ending == "BW" ? ceilings.gb_per_s : ceilings.gflop_per_s;
-      if (const double value = csv.number(column); value > 0)
-        kind[key.substr(0, key.size() - ending.size())] = value;
-      break;
-    }
+  for (const auto& [key, value] : node.ceilings()) {
+    const std::string_view ending = key.ends_with("BW") ? "BW" : key.ends_with("FLOPS") ? "FLOPS" : "OPS";
+    (ending == "BW" ? ceilings.gb_per_s : ceilings.gflop_per_s)[key.substr(0, key.size() - ending.size())] =
+        value;
   }
-  csv.finish();
   return ceilings;
 }
 
@@ -113,7 +98,7 @@ AmdRoofline amd_roofline(const WorkloadQuery& query) {
     roofline.warnings.push_back(fmt::format("{} {} is not counted, for want of {}", measured[i].name,
                                             i < kLevels ? "traffic" : "work", missing));
   }
-  if (const auto file = workload.nodes()[0].file("roofline")) roofline.ceilings = read_ceilings(file->path);
+  roofline.ceilings = ceilings_of(workload.nodes()[0]);
   for (size_t group = 0; group < workload.groups().size(); ++group) {
     const std::vector<uint32_t>& rows = workload.groups()[group];
     AmdWork& work = roofline.groups.emplace_back(work_of(group, measured, sums));

@@ -33,4 +33,16 @@ Variables amd_variables(const rocprof::SystemInfo* system, std::string_view norm
   return variables;
 }
 
+void add_ceiling_variables(const std::map<std::string, double>& ceilings, Variables& variables) {
+  for (const std::string name :
+       {"HBMBw",         "MALLBw",       "L2Bw",         "L1Bw",          "LDSBw",       "FP8Flops",
+        "FP16Flops",     "BF16Flops",    "FP32Flops",    "FP64Flops",     "I8Ops",       "I32Ops",
+        "I64Ops",        "MFMAF4Flops",  "MFMAF6Flops",  "MFMAF6F4Flops", "MFMAF8Flops", "MFMAF16Flops",
+        "MFMABF16Flops", "MFMAF32Flops", "MFMAF64Flops", "MFMAI8Ops"}) {
+    Variable& variable = variables[name + "_empirical_peak"];
+    const auto found = ceilings.find(importers::column_key(name));
+    if (found != ceilings.end()) variable.formula = fmt::format("{}", found->second);
+  }
+}
+
 }  // namespace opscope::metrics

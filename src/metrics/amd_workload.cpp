@@ -287,6 +287,10 @@ std::vector<std::string> AmdWorkload::warnings(const std::vector<std::string>& v
                     "--specs-correction {1}:VALUE",
                     system_.number(name) ? "0" : "no value", name));
   }
+  const auto is_ceiling = [](const std::string& name) { return name.ends_with("_empirical_peak"); };
+  if (std::ranges::any_of(variables_used, is_ceiling) && !nodes_[0].file("roofline")) {
+    warnings.emplace_back("there is no roofline.csv, so measured peaks are blank");
+  }
   const auto note_zeros = [&](const char* what, const auto& value_of) {
     const auto count = std::ranges::count(selected_, 0.0, value_of);
     if (count > 0)

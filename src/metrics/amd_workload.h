@@ -36,6 +36,9 @@ inline constexpr std::array<std::string_view, 4> kNormalisations = {"per_kernel"
 // What rocprofiler-compute's formulas may use. Without a `system`, its fields are unknown.
 Variables amd_variables(const importers::rocprof::SystemInfo* system, std::string_view normalisation);
 
+// Adds $HBMBw_empirical_peak and the like, from Node::ceilings.
+void add_ceiling_variables(const std::map<std::string, double>& ceilings, Variables& variables);
+
 // Throws Error if the folder is no workload.
 std::vector<importers::rocprof::Node> workload_nodes(const std::filesystem::path& path);
 

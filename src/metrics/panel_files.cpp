@@ -310,17 +310,17 @@ class RocprofReader : Reader {
 
 }  // namespace
 
-void add_panels(std::string_view yaml, const std::string& file, const std::string& architecture,
+bool add_panels(std::string_view yaml, const std::string& file, const std::string& architecture,
                 Panels& panels) {
   try {
     const YAML::Node root = YAML::Load(std::string(yaml));
-    if (root.IsMap() && root["Panel Config"]) return RocprofReader(file, architecture, panels).read(root);
-    if (root.IsMap() && root["panels"]) return OwnReader(file, architecture, panels).read(root);
+    if (!root.IsMap() || (!root["Panel Config"] && !root["panels"])) return false;
+    root["panels"] ? OwnReader(file, architecture, panels).read(root)
+                   : RocprofReader(file, architecture, panels).read(root);
+    return true;
   } catch (const YAML::Exception& error) {
     throw Error(fmt::format("{}, line {}: {}. Correct its YAML.", file, error.mark.line + 1, error.msg));
   }
-  throw Error(
-      fmt::format("{} is not a panel file: it has neither the key 'panels' nor 'Panel Config'.", file));
 }
 
 void add_panel_files(const fs::path& path, const std::string& architecture, Panels& panels) {
@@ -330,8 +330,7 @@ void add_panel_files(const fs::path& path, const std::string& architecture, Pane
          fs::directory_iterator(fs::is_directory(path / architecture) ? path / architecture : path)) {
       const std::string name = entry.path().filename();
       const bool is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
-      if (is_yaml && !name.starts_with('.') && name.find("template.") == std::string::npos)
-        files.push_back(entry.path());
+      if (is_yaml && !name.starts_with('.')) files.push_back(entry.path());
     }
     std::ranges::sort(files);
   } else {
@@ -347,7 +346,11 @@ void add_panel_files(const fs::path& path, const std::string& architecture, Pane
       throw Error(fmt::format("cannot read '{}'. Check the path and its permissions.", file.string()));
     std::ostringstream text;
     text << stream.rdbuf();
-    add_panels(text.str(), file, architecture, panels);
+    if (add_panels(text.str(), file, architecture, panels)) continue;
+    const std::string fault = fmt::format(
+        "{} is not a panel file: it has neither the key 'panels' nor 'Panel Config'", file.string());
+    if (files.size() == 1) throw Error(fault + '.');
+    panels.warnings.push_back(fault);
   }
 }
 

@@ -64,8 +64,9 @@ struct Panels {
 };
 
 // Each adds panels for `architecture`, in opscope's format or rocprofiler-compute's, and throws Error on a
-// bad file. A folder stands for its YAML files, or for those of its subfolder named after the architecture.
-void add_panels(std::string_view yaml, const std::string& file, const std::string& architecture,
+// bad file. The first is false for YAML of another kind. A folder stands for its YAML files, or for those of
+// its subfolder named after the architecture.
+bool add_panels(std::string_view yaml, const std::string& file, const std::string& architecture,
                 Panels& panels);
 void add_panel_files(const std::filesystem::path& path, const std::string& architecture, Panels& panels);
 

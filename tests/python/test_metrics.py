@@ -376,6 +376,16 @@ def test_rocprofiler_computes_panels_load_from_a_folder_or_an_installed_rocm(tmp
     assert {row[0][:4] for row in report(folder, "--config-dir", configs)} == {"0.1.", "0.2.", "42.2"}
 
 
+def test_an_installed_rocm_that_is_too_new_leaves_the_builtin_panels(folder, tmp_path):
+    configs = tmp_path / "libexec/rocprofiler-compute/rocprof_compute_soc/analysis_configs/gfx942"
+    configs.mkdir(parents=True)
+    (configs / "4200_mine.yaml").write_text(ROCPROF_PANEL.replace("$denom", "$newer"))
+    installed = {"ROCM_PATH": str(tmp_path)}
+    assert metric_rows(folder, env=installed) == metric_rows(folder)
+    assert "no variable $newer" in run_metrics(folder, env=installed).stderr
+    assert run_metrics(folder, "-b", "7", env=installed).returncode == 2
+
+
 def own_panel(tmp_path, metric):
     path = tmp_path / "mine.yaml"
     path.write_text(
@@ -386,7 +396,10 @@ def own_panel(tmp_path, metric):
 
 
 def test_users_add_panels(folder, tmp_path):
-    panel = own_panel(tmp_path, "{name: Rate, unit: 1/ns, of: $two * SQ_INSTS, per: $ns, peak: 4}")
+    panel = own_panel(
+        tmp_path, "{name: Rate, unit: 1/ns, of: $two * SQ_INSTS, per: $ns, peak: $L2Bw_empirical_peak}"
+    )
+    write_csv(folder / "roofline.csv", [{"device": 0, "L2Bw": 4}])
     flags = (folder, "--panels", panel, "-d", "1")
     assert values(*flags, "-b", "mine", metric="Rate", column="Pct of Peak") == pytest.approx(100 / 7)
     assert values(*flags, metric=PER_WAVE) == 2

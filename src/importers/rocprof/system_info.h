@@ -36,6 +36,7 @@ inline constexpr auto kOtherFieldNames = std::to_array<std::pair<std::string_vie
      {"sclk", "max_sclk"},
      {"mclk", "max_mclk"},
      {"L2Banks", "total_l2_chan"},
+     {"LDSBanks", "lds_banks_per_cu"},
      {"chip_id", "gpu_chip_id"},
      {"num_memory_channels", "num_hbm_channels"}});
 

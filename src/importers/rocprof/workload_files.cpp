@@ -102,6 +102,26 @@ std::vector<File> Node::marker_files() const {
   return those_of(all, is_markers);
 }
 
+std::map<std::string, double> Node::ceilings() const {
+  const std::optional<File> measured = file("roofline");
+  if (!measured) return {};
+  const auto is_ceiling = [](const std::string& key) { return key.ends_with("BW") || key.ends_with("OPS"); };
+  model::Report ignored;
+  CsvReader csv(measured->path, is_ceiling, ignored);
+  if (csv.keys().empty() || !csv.next()) {
+    throw Error(fmt::format(
+        "'{}' needs a header with ceilings such as HBMBw, and a whole row under it. Copy it again.",
+        csv.name()));
+  }
+  std::map<std::string, double> ceilings;
+  for (size_t column = 0; column < csv.keys().size(); ++column) {
+    const double value = is_ceiling(csv.keys()[column]) ? csv.number(column) : 0;
+    if (value > 0) ceilings[csv.keys()[column]] = value;
+  }
+  csv.finish();
+  return ceilings;
+}
+
 std::vector<std::string> Node::blocks_collected() const {
   std::vector<std::string> ids;
   const YAML::Node blocks = setting(folder, "filter_blocks");

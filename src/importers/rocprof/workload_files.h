@@ -1,6 +1,7 @@
 // The folder that `rocprof-compute profile` leaves, of any version: which files hold what.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,9 @@ struct Node {
   // The markers of one pass, with the files that say which of them launched each kernel. Where the pass
   // left none of the latter, the markers of every pass. Empty if there are no markers.
   std::vector<File> marker_files() const;
+
+  // The first GPU's measured ceilings above 0, by the keys of roofline.csv: HBMBW, FP32FLOPS, MFMAI8OPS.
+  std::map<std::string, double> ceilings() const;
 
   // From profiling_config.yaml.
   std::vector<std::string> blocks_collected() const;  // empty: all
