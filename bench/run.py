@@ -9,6 +9,7 @@ import torch
 import footprint
 import importing
 import instructions
+import metrics
 import overhead
 import reading
 import sampling
@@ -21,6 +22,7 @@ PARTS = {
     "reading": reading.run,
     "importing": importing.run,
     "hta": importing.run_hta,
+    "metrics": metrics.run,
     "instructions": instructions.run,
 }
 

@@ -9,9 +9,10 @@ from opscope import _recording
 from opscope._annotations import range, step
 from opscope._core import Error
 from opscope._core import version as __version__
+from opscope._metrics import metrics
 from opscope._profiling import profile
 from opscope._results import Info, Profile, Table, load
 
-__all__ = ["Error", "Info", "Profile", "Table", "__version__", "load", "profile", "range", "step"]
+__all__ = ["Error", "Info", "Profile", "Table", "__version__", "load", "metrics", "profile", "range", "step"]
 
 _recording.start_from_environment()

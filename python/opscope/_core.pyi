@@ -37,5 +37,25 @@ class Profile:
     def summary(self) -> str: ...
 
 def load(inputs: Sequence[str | os.PathLike[str]], /) -> Profile: ...
+def metrics(
+    paths: Sequence[str | os.PathLike[str]],
+    nodes: Sequence[str],
+    gpus: Sequence[str],
+    dispatches: Sequence[str],
+    kernels: Sequence[str],
+    operators: Sequence[str],
+    by: Sequence[str],
+    specs_correction: str,
+    spatial_multiplexing: bool,
+    kernel_verbose: int,
+    config_dir: str,
+    builtin: bool,
+    panels: Sequence[str],
+    blocks: Sequence[str],
+    normalisation: str,
+    time_unit: str,
+    max_stat_rows: int,
+    /,
+) -> Result: ...
 def prepare_folder(folder: os.PathLike[str], overwrite: bool, /) -> None: ...
 def write_window(folder: os.PathLike[str], source: str, from_ticks: int, to_ticks: int, /) -> None: ...

@@ -6,6 +6,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/metrics.h"
 #include "bindings/result.h"
 #include "format/folder.h"
 #include "importers/load.h"
@@ -119,6 +120,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   module.attr("version") = OPSCOPE_VERSION;
   bind_result(module);
   bind_profile(module);
+  bind_metrics(module);
   module.def("prepare_folder", [](const fs::path& folder, bool overwrite) {
     format::prepare_folder(folder, overwrite ? format::IfExists::kReplace : format::IfExists::kRefuse);
   });

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+import opscope
 from harness import ask
 from rocm_files import (
     T0,
@@ -131,6 +132,15 @@ def test_by_name_pools_all_of_a_kernels_dispatches(folder):
     assert [name.partition("(")[0] for name in short] == ["void gemm", FILL]
     text = run_metrics(folder, "--by", "name", "-b", "7.2.2").stdout
     assert text.splitlines()[-1].split()[-3:] == ["25.00", "2.00", "instructions"]
+
+
+def test_the_python_api_gives_the_commands_answer(folder):
+    table = opscope.metrics(folder, by="name", block=["7.2.2"], dispatch=[0, 1], builtin=True)
+    flags = (folder, "--by", "name", "-b", "7.2.2", "-d", "0,1")
+    assert table.rows == json.loads(run_metrics(*flags, "--format", "json").stdout)["rows"]
+    assert f"{table}\n" == run_metrics(*flags).stdout
+    with pytest.raises(opscope.Error, match="no kernel 5"):
+        opscope.metrics(folder, kernel=5)
 
 
 def test_lists(folder):
