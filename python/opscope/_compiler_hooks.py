@@ -20,6 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def install() -> None:
     when_imported("torch._dynamo.callback", _follow_compilation)
     when_imported("torch._inductor.async_compile", _follow_kernels)
+    when_imported("torch._inductor.runtime.triton_heuristics", _follow_generated_triton_kernels)
+    when_imported("triton.runtime.jit", _follow_written_triton_kernels)
 
 
 def never_compiled(function: Function, *, nor_callees: bool = False) -> Function:
@@ -69,3 +71,35 @@ def _follow_kernels(async_compile: Any) -> None:
         return result
 
     async_compile.AsyncCompile.wait = never_compiled(wait)
+
+
+def _follow_generated_triton_kernels(heuristics: Any) -> None:
+    def name_of(kernel: Any) -> str | None:
+        if torch.autograd.profiler._is_profiler_enabled:
+            return None  # Inductor then reports the kernel itself
+        return str(kernel.inductor_meta.get("kernel_name", "triton kernel"))
+
+    _run_as_operators(heuristics.CachingAutotuner, name_of)
+
+
+def _follow_written_triton_kernels(jit: Any) -> None:
+    _capture.classify_folder(os.path.dirname(os.path.dirname(jit.__file__)), False)
+    _run_as_operators(jit.JITFunction, lambda kernel: getattr(kernel, "__name__", None))
+
+
+def _run_as_operators(kernel_type: Any, name_of: Callable[[Any], str | None]) -> None:
+    """Triton launches pass through no dispatcher. The class is changed, because its instances get pickled."""
+    original = kernel_type.run
+    never_compiled(name_of)
+    observed: dict[str, Callable[..., Any]] = {}
+
+    @functools.wraps(original)
+    def run(self: object, /, *args: Any, **kwargs: Any) -> Any:
+        name = None if kwargs.get("warmup") else name_of(self)  # a warm-up only compiles
+        if name is None:
+            return original(self, *args, **kwargs)
+        if name not in observed:
+            observed[name] = _capture.as_operator(original, name)
+        return observed[name](self, *args, **kwargs)
+
+    kernel_type.run = never_compiled(run)

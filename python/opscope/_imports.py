@@ -23,6 +23,13 @@ def warn(message: str) -> None:
     say(f"warning: {message}")
 
 
+def warn_once(topic: str, message: str) -> None:
+    """Child processes inherit a note of the warning, and do not give it again."""
+    if not os.environ.get(variable := f"OPSCOPE_WARNED_OF_{topic}"):
+        os.environ[variable] = "1"
+        warn(message)
+
+
 def say(message: str) -> None:
     try:  # noqa: SIM105 - contextlib is not loaded yet
         os.write(2, f"opscope: {message}\n".encode(errors="backslashreplace"))

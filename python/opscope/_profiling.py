@@ -20,15 +20,26 @@ class profile(Profile):
 
     The recording goes to the folder `output`, or to a temporary one that lasts as long as this object. Inside
     `opscope run` or another `profile`, the outer recording goes on and this one is a window of it.
+
+    `device` says where GPU work comes from, as in `opscope run`. A window has its outer recording's.
     """
 
     path: Path
     """The recording's folder, once the block has begun."""
 
     def __init__(
-        self, output: StrPath | None = None, *, shapes: bool = False, overwrite: bool = False
+        self,
+        output: StrPath | None = None,
+        *,
+        shapes: bool = False,
+        overwrite: bool = False,
+        device: str = "auto",
     ) -> None:
-        self._output, self._shapes, self._overwrite = output, shapes, overwrite
+        if device not in _recording.DEVICE_SOURCES:
+            raise _core.Error(
+                f"unknown device source {device!r}. Choose from: {', '.join(_recording.DEVICE_SOURCES)}."
+            )
+        self._output, self._shapes, self._overwrite, self._device = output, shapes, overwrite, device
         self._cleanup: contextlib.ExitStack | None = None
         self._problem: str | None = "the `with opscope.profile()` block has not ended. Ask after it."
         self._opened: _core.Profile | None = None
@@ -72,9 +83,11 @@ class profile(Profile):
     def _start(self, cleanup: contextlib.ExitStack) -> None:
         source = _recording.folder or str(self.path)
         if _recording.folder is None:
-            _recording.start(source, shapes=self._shapes)
             cleanup.callback(_recording.stop)
-            cleanup.enter_context(_recording.followed_by_children(source, shapes=self._shapes))
+            _recording.start(source, shapes=self._shapes, device=self._device)
+            cleanup.enter_context(
+                _recording.followed_by_children(source, shapes=self._shapes, device=self._device)
+            )
         elif self._shapes:
             cleanup.callback(_recording.set_shapes, _recording.set_shapes(True))
         cleanup.callback(self._finish, source, _capture.ticks(), os.getpid())
@@ -83,7 +96,9 @@ class profile(Profile):
         self._problem = None
         try:
             if os.getpid() == process:  # a forked child can leave the block long before its parent does
-                _core.write_window(self.path, source, began, _capture.ticks())
+                ended = _capture.ticks()
+                _recording.flush()
+                _core.write_window(self.path, source, began, ended)
         except OSError as error:
             # A recording of the block alone needs no window, and has warned of a full disk already.
             if source != str(self.path):

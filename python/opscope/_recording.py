@@ -17,18 +17,29 @@ _PACKAGE = os.path.dirname(__file__)
 folder: str | None = None
 """The recording that this process is writing to."""
 
+DEVICE_SOURCES = ("auto", "cupti", "kineto", "none")
+
 _shapes = False
+_device = "none"
+_markers = ""
 
 
 def start_from_environment() -> None:
     """Joins the recording of `opscope run`, or of a parent process's `opscope.profile()`."""
     if inherited := os.environ.get("OPSCOPE_RECORDING"):
-        start(inherited, shapes=os.environ.get("OPSCOPE_SHAPES") == "1")
+        start(
+            inherited,
+            shapes=os.environ.get("OPSCOPE_SHAPES") == "1",
+            device=os.environ.get("OPSCOPE_DEVICE", "auto"),
+            markers=os.environ.get("OPSCOPE_MARKERS", ""),
+        )
 
 
-def start(into: str, *, shapes: bool) -> None:
-    global folder
-    folder = into
+def start(into: str, *, shapes: bool, device: str, markers: str = "") -> None:
+    global folder, _device, _markers
+    folder, _device, _markers = into, device, markers
+    if markers:
+        _capture.follow_paths()
     _capture.start(os.fsencode(into))
     atexit.unregister(stop)
     atexit.register(stop)
@@ -44,9 +55,17 @@ def start(into: str, *, shapes: bool) -> None:
 def stop() -> None:
     global folder
     folder = None
-    if hooks := sys.modules.get("opscope._torch_hooks"):
-        hooks.detach()
-    _capture.stop()
+    try:
+        if hooks := sys.modules.get("opscope._torch_hooks"):
+            hooks.detach()
+    finally:
+        _capture.stop()
+
+
+def flush() -> None:
+    """Brings the device work launched so far into the recording, which goes on."""
+    if devices := sys.modules.get("opscope._devices"):
+        devices.flush()
 
 
 def set_shapes(shapes: bool) -> bool:
@@ -58,12 +77,13 @@ def set_shapes(shapes: bool) -> bool:
 
 
 @contextlib.contextmanager
-def followed_by_children(into: str, *, shapes: bool) -> Iterator[None]:
+def followed_by_children(into: str, *, shapes: bool, device: str) -> Iterator[None]:
     """Makes the Python processes that are started meanwhile record too."""
     search_path = filter(None, [os.path.join(_PACKAGE, "_boot"), os.environ.get("PYTHONPATH")])
     ours = {
         "OPSCOPE_RECORDING": into,
         "OPSCOPE_SHAPES": str(int(shapes)),
+        "OPSCOPE_DEVICE": device,
         "PYTHONPATH": ":".join(search_path),
     }
     before = {name: os.environ.get(name) for name in ours}
@@ -83,7 +103,7 @@ def _attach(_torch: ModuleType) -> None:
     if folder is not None:
         from opscope import _torch_hooks
 
-        _torch_hooks.attach(shapes=_shapes)
+        _torch_hooks.attach(shapes=_shapes, device=_device, markers=_markers)
 
 
 def _classify_code() -> None:

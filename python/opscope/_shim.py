@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 
+from opscope import _cache
 from opscope._imports import say
 
 _PACKAGE = Path(__file__).parent
 _SOURCES = _PACKAGE / "_shim_source"
 _TORCH = Path(torch.__file__).parent
-_TIMEOUT_S = 600
-_RETRY_AFTER_S = 600  # long enough that a job's ranks and workers do not each try in turn
 _INSTALL_COMPILER = "sudo apt-get install g++"
 
 
@@ -56,13 +52,13 @@ def compile_command(compiler: list[str], source: Path, output: Path) -> list[str
 
 def build(*, retry: bool = False) -> Path:
     """The adapter's library. Many processes may ask at once: one compiles, and the others wait for it."""
-    name = f"torch-{torch.__version__}-{_fingerprint()}.so"
+    name = f"torch-{torch.__version__}-{fingerprint()}.so"
     try:
-        library = _cache_folder(name) / name
+        library = _cache.folder_for(name) / name
         if library.is_file():
             return library
         compiler = find_compiler()
-        with _locked(library.with_suffix(".lock")):
+        with _cache.locked(library.with_suffix(".lock")):
             if not library.is_file():
                 _build_once(compiler, library, retry)
     except OSError as error:
@@ -74,21 +70,22 @@ def build(*, retry: bool = False) -> Path:
 
 def self_test(library: Path) -> None:
     script = _PACKAGE / "_boot" / "_opscope_self_test.py"
-    if failure := _run([sys.executable, str(script), str(library), *map(str, sys.path)]):
+    if failure := _cache.failure_of([sys.executable, str(script), str(library), *map(str, sys.path)]):
         raise Unavailable(
-            f"the adapter failed its self-test ({_last_error(failure)})", f"rm {library}; opscope doctor"
+            f"the adapter failed its self-test ({_cache.last_error(failure)})",
+            f"rm {library}; opscope doctor",
         )
 
 
 def _build_once(compiler: list[str], library: Path, retry: bool) -> None:
     log = library.with_suffix(".log")
     header = f"{shlex.join(compiler)}\n"
-    failed_lately = log.exists() and time.time() - log.stat().st_mtime < _RETRY_AFTER_S
+    failed_lately = log.exists() and time.time() - log.stat().st_mtime < _cache.RETRY_AFTER_S
     if retry or not failed_lately or not log.read_text().startswith(header):
         say(f"compiling the adapter for torch {torch.__version__}; this is done once")
         with tempfile.TemporaryDirectory(dir=library.parent, prefix="build-") as folder:
             draft = Path(folder, library.name)
-            failure = _run(compile_command(compiler, _SOURCES / "shim.cpp", draft))
+            failure = _cache.failure_of(compile_command(compiler, _SOURCES / "shim.cpp", draft))
             try:
                 if not failure:
                     self_test(draft)
@@ -99,43 +96,12 @@ def _build_once(compiler: list[str], library: Path, retry: bool) -> None:
                 failure = problem.cause
         log.write_text(header + failure)
     raise Unavailable(
-        f"the adapter did not build ({_last_error(log.read_text())}); the whole output is in {log}",
+        f"the adapter did not build ({_cache.last_error(log.read_text())}); the whole output is in {log}",
         "CXX=A_CXX20_COMPILER opscope doctor",
     )
 
 
-def _run(command: list[str]) -> str:
-    """The command's output if it fails, else nothing."""
-    # PYTHONSAFEPATH would keep the self-test from its own folder.
-    environment = {
-        key: value for key, value in os.environ.items() if key not in ("OPSCOPE_RECORDING", "PYTHONSAFEPATH")
-    }
-    try:
-        done = subprocess.run(
-            command,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            timeout=_TIMEOUT_S,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return str(error)
-    return (
-        ""
-        if done.returncode == 0
-        else done.stdout.strip() or f"{command[0]} ended with status {done.returncode}"
-    )
-
-
-def _last_error(output: str) -> str:
-    lines = output.strip().splitlines()
-    return next((line for line in lines if "error:" in line), lines[-1])[:200]
-
-
-def _fingerprint() -> str:
+def fingerprint() -> str:
     """Differs between builds of torch, and not between copies of one build."""
     digest = hashlib.sha256(
         f"{torch.version.git_version} {os.uname().machine} {os.confstr('CS_GNU_LIBC_VERSION')}".encode()
@@ -146,26 +112,3 @@ def _fingerprint() -> str:
     for source in sorted(_SOURCES.iterdir()):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
-
-
-def _cache_folder(library_name: str) -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("OPSCOPE_CACHE_DIR") or Path(home, "opscope"))
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK) or (folder / library_name).is_file():
-            return folder
-    spare = Path(tempfile.gettempdir(), f"opscope-{os.getuid()}")
-    spare.mkdir(mode=0o700, exist_ok=True)
-    if spare.lstat().st_uid != os.getuid():  # code is loaded from here, and anyone could have made it
-        raise PermissionError(f"{folder} is not writable, and {spare} belongs to another user")
-    return spare
-
-
-@contextlib.contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    with path.open("w") as file:
-        # Where a file system has no locks, each process builds for itself; the final rename keeps that safe.
-        with contextlib.suppress(OSError):
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield

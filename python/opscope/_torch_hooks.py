@@ -11,11 +11,11 @@ from typing import Any
 
 import torch
 
-from opscope import _capture, _compiler_hooks, _custom_operators, _fallback, _shim
-from opscope._imports import warn, when_imported
+from opscope import _capture, _compiler_hooks, _custom_operators, _devices, _fallback, _shim
+from opscope._imports import warn_once, when_imported
 
 
-def attach(*, shapes: bool) -> None:
+def attach(*, shapes: bool, device: str, markers: str) -> None:
     _install()
     _note_rank()
     _custom_operators.reveal()
@@ -23,12 +23,17 @@ def attach(*, shapes: bool) -> None:
         _capture.attach_shim(shapes)
     else:
         _fallback.attach()
+    if markers and (problem := _capture.start_markers(markers)):
+        warn_once("MARKERS", f"there will be no markers: {problem}")
+    # A tool that takes markers traces the devices itself.
+    _devices.attach("none" if markers and device == "auto" else device)
 
 
 def detach() -> None:
     _capture.detach_shim()
     _fallback.detach()
     _custom_operators.restore()
+    _devices.detach()
 
 
 @functools.cache
@@ -40,10 +45,7 @@ def _load_adapter() -> bool:
         except OSError as error:
             raise _shim.Unavailable(f"the adapter does not load: {error}", f"rm {library}") from None
     except _shim.Unavailable as problem:
-        # Child processes inherit this, and need not say it again.
-        if not os.environ.get("OPSCOPE_WARNED_OF_FALLBACK"):
-            os.environ["OPSCOPE_WARNED_OF_FALLBACK"] = "1"
-            warn(f"{problem.cause}. {_fallback.LIMITS} To fix: {problem.fix}")
+        warn_once("FALLBACK", f"{problem.cause}. {_fallback.LIMITS} To fix: {problem.fix}")
         return False
     return True
 

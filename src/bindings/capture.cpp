@@ -7,6 +7,7 @@
 #include "adapters/python/off_the_clock.h"
 #include "adapters/torch/hooks.h"
 #include "adapters/torch/tracker.h"
+#include "bindings/devices.h"
 
 namespace opscope {
 namespace {
@@ -16,6 +17,7 @@ using torch::RangeHandle;
 using torch::Tracker;
 
 const torch::Shim* loaded_shim = nullptr;
+PyObject* around_exit = nullptr;
 
 std::string string_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
@@ -33,12 +35,17 @@ void start(const nb::bytes& folder) {
   Tracker::prepare();
   recorder::start(string_of(folder));
   python::hook_deliberate_exits([](bool leaving) {
+    if (around_exit != nullptr) {
+      const python::Interlude interlude;  // an exec that failed has an exception pending
+      const python::Reference ignored(PyObject_CallOneArg(around_exit, leaving ? Py_True : Py_False));
+    }
     seal();
     recorder::set_process_flag(format::kFinished, leaving);
   });
 }
 
 void stop() {
+  stop_devices();
   seal();
   recorder::stop();
   const nb::gil_scoped_release released;
@@ -63,6 +70,9 @@ void bind_session(nb::module_& module) {
   module.def("set_rank", recorder::set_rank);
   module.def("note_reduced_detail", [] { recorder::set_process_flag(format::kReducedDetail, true); });
   module.def("mark_step", [] { Tracker::with_current([](Tracker& tracker) { tracker.mark_step(); }); });
+  module.def("note_overhead_since", Tracker::note_overhead_since);
+  module.def("around_deliberate_exit",
+             [](nb::handle callback) { Py_XSETREF(around_exit, Py_NewRef(callback.ptr())); });
 }
 
 void bind_scopes(nb::module_& module) {
@@ -109,4 +119,5 @@ NB_MODULE(_capture, module) {  // NOLINT(performance-unnecessary-value-param): t
   opscope::bind_session(module);
   opscope::bind_scopes(module);
   opscope::bind_hooks(module);
+  opscope::bind_devices(module);
 }

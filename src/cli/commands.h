@@ -15,6 +15,8 @@ struct RunOptions {
   std::string output;
   std::string python;
   std::string cache_dir;
+  std::string device = "auto";
+  std::string markers;
   bool shapes = false;
   bool overwrite = false;
   bool append = false;

@@ -69,6 +69,9 @@ void tell_children(const RunOptions& options, const fs::path& recording, const f
   ::setenv("PYTHONPATH", ((package / "_boot").string() + (others.empty() ? "" : ":" + others)).c_str(), 1);
   ::setenv("OPSCOPE_RECORDING", fs::absolute(recording).c_str(), 1);
   ::setenv("OPSCOPE_SHAPES", options.shapes ? "1" : "0", 1);
+  ::setenv("OPSCOPE_DEVICE", options.device.c_str(), 1);
+  if (!options.markers.empty()) ::setenv("OPSCOPE_MARKERS", options.markers.c_str(), 1);
+  if (options.quiet) ::setenv("OPSCOPE_QUIET", "1", 1);
   if (!options.cache_dir.empty()) ::setenv("OPSCOPE_CACHE_DIR", fs::absolute(options.cache_dir).c_str(), 1);
 }
 

@@ -31,6 +31,18 @@ void add_run(CLI::App& app) {
       ->type_name("DIR");
   command.add_flag("--shapes", options.shapes, "Record the shapes and types of operators' inputs")
       ->envname("OPSCOPE_SHAPES");
+  command
+      .add_option("--device", options.device,
+                  "Where GPU work comes from (default: auto, the first that passes a self-check)")
+      ->check(CLI::IsMember({"auto", "cupti", "kineto", "none"}))
+      ->envname("OPSCOPE_DEVICE")
+      ->type_name("SOURCE");
+  command
+      .add_option("--markers", options.markers,
+                  "Open a range with its whole path around each operator, for rocprofv3 or Nsight")
+      ->check(CLI::IsMember({"roctx", "nvtx"}))
+      ->envname("OPSCOPE_MARKERS")
+      ->type_name("KIND");
   command.add_flag("--overwrite", options.overwrite, "Replace the recording in that folder")
       ->envname("OPSCOPE_OVERWRITE");
   command
@@ -48,7 +60,8 @@ void add_run(CLI::App& app) {
       "COMMAND is a script, -m and a module, or any program. All after it is the program's own.\n\n"
       "Examples:\n  opscope run train.py --epochs 3\n  opscope run --shapes -o before.opscope -m "
       "package.train\n"
-      "  opscope run torchrun --nproc-per-node 2 train.py");
+      "  opscope run torchrun --nproc-per-node 2 train.py\n"
+      "  nsys profile opscope run --markers nvtx train.py");
 }
 
 void add_doctor(CLI::App& app) {

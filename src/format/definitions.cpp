@@ -2,38 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <initializer_list>
+
+#include "format/fields.h"
 
 namespace opscope::format {
 namespace {
 
 enum class Tag : uint8_t { kCounts = 1, kString, kFrame, kNode, kRemoteEnd };
-
-uint8_t* put_record(uint8_t* at, Tag tag, std::initializer_list<uint64_t> fields) {
-  *at++ = static_cast<uint8_t>(tag);
-  for (uint64_t value : fields) {
-    for (; value >= 0x80; value >>= 7) *at++ = static_cast<uint8_t>(value | 0x80U);
-    *at++ = static_cast<uint8_t>(value);
-  }
-  return at;
-}
-
-template <class Number, size_t Count>
-bool take_fields(std::span<const uint8_t>& rest, std::array<Number, Count>& fields) {
-  for (Number& field : fields) {
-    uint64_t value = 0;
-    for (unsigned shift = 0;; shift += 7) {
-      if (rest.empty() || shift > 63) return false;
-      const uint8_t byte = rest.front();
-      rest = rest.subspan(1);
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) break;
-    }
-    field = static_cast<Number>(value);
-    if (field != value) return false;
-  }
-  return true;
-}
 
 bool take_record(Tag tag, std::span<const uint8_t>& rest, IdCounts& ids, DefinitionVisitor& visitor) {
   switch (tag) {
@@ -53,7 +28,7 @@ bool take_record(Tag tag, std::span<const uint8_t>& rest, IdCounts& ids, Definit
     }
     case Tag::kFrame: {
       std::array<uint32_t, 7> fields{};
-      if (!take_fields(rest, fields) || fields[0] > static_cast<uint32_t>(FrameKind::kMarker)) return false;
+      if (!take_fields(rest, fields) || fields[0] > static_cast<uint32_t>(FrameKind::kApi)) return false;
       visitor.frame(++ids.frames, {static_cast<FrameKind>(fields[0]), static_cast<uint8_t>(fields[1]),
                                    fields[2], fields[3], fields[4], fields[5], fields[6]});
       return true;

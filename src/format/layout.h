@@ -12,7 +12,7 @@ namespace opscope::format {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 inline constexpr uint32_t kBlockBytes = 4096;
 inline constexpr uint32_t kMaxChunkBytes = 256 * 1024;
 inline constexpr std::array<char, 8> kFileMagic = {'O', 'P', 'S', 'C', 'O', 'P', 'E', '\0'};
@@ -25,6 +25,9 @@ using SpanId = uint64_t;  // a span's position among those that its stream began
 using StreamId = uint32_t;
 
 inline constexpr StreamId kDefinitionsStream = 0;
+// Added to a thread's stream, this gives the stream of the device work that it launched. By itself it is the
+// stream of work whose launch is not known.
+inline constexpr StreamId kDeviceStreams = StreamId{1} << 31;
 
 struct ClockAnchor {
   uint64_t ticks;
@@ -80,7 +83,7 @@ static_assert(sizeof(ChunkHeader) == 64);
 // The seal for the first `records.size()` bytes of a chunk. It covers the header's fixed fields too.
 uint64_t seal_of(const ChunkHeader& header, std::span<const uint8_t> records);
 
-enum class FrameKind : uint8_t { kOperator, kModule, kRange, kMarker };
+enum class FrameKind : uint8_t { kOperator, kModule, kRange, kMarker, kApi };
 
 enum FrameFlag : uint8_t {
   kBackward = 1,

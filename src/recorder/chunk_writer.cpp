@@ -1,14 +1,12 @@
 #include "recorder/chunk_writer.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "recorder/clock.h"
 
 namespace opscope::recorder {
 
-void ChunkWriter::open_next(OutputFile& file, size_t room, uint64_t spans_before, uint64_t base_ticks) {
+void ChunkWriter::open_next(OutputFile& file, size_t room, const Preface& preface) {
   // Each chunk is a stall, and the last one's unused tail is wasted. So sizes double at first, from a block
   // for the sake of short threads, and then keep to an eighth of what came before.
   constexpr uint64_t kDoubleUpTo = uint64_t{32} * 1024;
@@ -25,11 +23,11 @@ void ChunkWriter::open_next(OutputFile& file, size_t room, uint64_t spans_before
               .size = size,
               .stream = stream_,
               .sequence = chunks_++,
-              .thread_id = stream_ == format::kDefinitionsStream ? 0 : static_cast<uint32_t>(::gettid()),
+              .thread_id = preface.thread_id,
               .used = 0,
               .seal = 0,
-              .spans_before = spans_before,
-              .base_ticks = base_ticks,
+              .spans_before = preface.spans_before,
+              .base_ticks = preface.base_ticks,
               .anchor = take_anchor()};
   std::atomic_ref(header_->magic).store(format::kChunkMagic, std::memory_order_release);
   cursor_ = mapping_->data() + sizeof(format::ChunkHeader);

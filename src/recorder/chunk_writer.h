@@ -9,6 +9,13 @@
 
 namespace opscope::recorder {
 
+// What a chunk's header says about its stream.
+struct Preface {
+  uint32_t thread_id = 0;
+  uint64_t spans_before = 0;
+  uint64_t base_ticks = 0;
+};
+
 // Appends one stream's records to its current chunk. A record counts once it is committed, so a kill at any
 // instruction leaves whole records only.
 class ChunkWriter {
@@ -26,7 +33,7 @@ class ChunkWriter {
   }
 
   // Seals the current chunk and opens one with at least `room` bytes. Throws if the file cannot grow.
-  void open_next(OutputFile& file, size_t room, uint64_t spans_before, uint64_t base_ticks);
+  void open_next(OutputFile& file, size_t room, const Preface& preface);
 
   // Checksums what is committed so far. More may follow.
   void seal();

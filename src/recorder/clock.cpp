@@ -35,15 +35,17 @@ const bool kCounterIsInvariant = kernel_trusts_counter();
 
 int64_t monotonic_ns() { return read_clock(CLOCK_MONOTONIC); }
 
-int64_t realtime_offset_ns() { return read_clock(CLOCK_REALTIME) - monotonic_ns(); }
+int64_t realtime_ns() { return read_clock(CLOCK_REALTIME); }
 
-format::ClockAnchor take_anchor() {
+int64_t realtime_offset_ns() { return realtime_ns() - monotonic_ns(); }
+
+format::ClockAnchor take_anchor(int64_t (*clock_ns)()) {
   // The tightest of a few tries, since the thread can be preempted between the two clocks.
   format::ClockAnchor best{};
   uint64_t best_gap = UINT64_MAX;
   for (int attempt = 0; attempt < 3; ++attempt) {
     const uint64_t before = ticks();
-    const int64_t now_ns = monotonic_ns();
+    const int64_t now_ns = clock_ns();
     const uint64_t gap = ticks() - before;
     if (gap < best_gap) {
       best_gap = gap;

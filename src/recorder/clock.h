@@ -9,6 +9,7 @@ namespace opscope::recorder {
 extern const bool kCounterIsInvariant;
 
 int64_t monotonic_ns();
+int64_t realtime_ns();
 int64_t realtime_offset_ns();
 
 // The CPU's own counter where it runs at a fixed rate on all cores, else CLOCK_MONOTONIC.
@@ -29,7 +30,7 @@ inline uint64_t ticks([[maybe_unused]] bool use_counter) {
 
 inline uint64_t ticks() { return ticks(kCounterIsInvariant); }
 
-format::ClockAnchor take_anchor();
+format::ClockAnchor take_anchor(int64_t (*clock_ns)() = monotonic_ns);
 
 // An anchor from when the recorder was loaded.
 const format::ClockAnchor& first_anchor();

@@ -37,7 +37,7 @@ uint64_t family_of(std::string_view name) {
 uint8_t* Dictionary::reserve(size_t text_bytes) {
   const size_t needed = format::kMaxDefinitionBytes + text_bytes;
   if (writer_.room() < needed) {
-    writer_.open_next(file_(), needed + format::kMaxDefinitionBytes, 0, 0);
+    writer_.open_next(file_(), needed + format::kMaxDefinitionBytes, {});
     writer_.commit(format::put_counts(writer_.cursor(), last_));
   }
   return writer_.cursor();
@@ -70,9 +70,7 @@ std::string_view Dictionary::limit_range_name(std::string_view name) {
 }
 
 format::FrameId Dictionary::frame(const format::Frame& frame) {
-  const std::string_view name =
-      frame.kind == format::FrameKind::kRange ? limit_range_name(frame.name) : frame.name;
-  const format::FrameRecord record{frame.kind,          frame.flags,          string(name),
+  const format::FrameRecord record{frame.kind,          frame.flags,          string(frame.name),
                                    string(frame.label), string(frame.module), string(frame.file),
                                    frame.line};
   uint64_t key = mix(static_cast<uint8_t>(record.kind), record.flags);

@@ -19,6 +19,9 @@ class Dictionary {
   // Makes sure that the stream exists.
   void open() { reserve(); }
 
+  // The name to record a range under: its own, or "(other)".
+  std::string_view limit_range_name(std::string_view name);
+
   format::StringId string(std::string_view text);
   format::NodeId node(format::NodeId parent, const format::Frame& frame, format::NodeId origin);
   void remote_end(const format::RemoteEnd& end);
@@ -27,7 +30,6 @@ class Dictionary {
 
  private:
   format::FrameId frame(const format::Frame& frame);
-  std::string_view limit_range_name(std::string_view name);
   uint8_t* reserve(size_t text_bytes = 0);
 
   std::function<OutputFile&()> file_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <memory>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -58,6 +59,7 @@ class ScopeStack {
 
   ThreadStream& stream() { return stream_; }
   const Scope& top() const { return scopes_.back(); }
+  std::span<const Scope> scopes() const { return scopes_; }
   const State& state() const { return states_.back(); }
   bool has_ranges() const { return has_ranges_; }
   bool owns(const Range& range) const { return range.owner_has_mail == mail_; }

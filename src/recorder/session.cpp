@@ -47,6 +47,7 @@ std::mutex mutex;
 Session* session = nullptr;
 SessionId last_session = 0;
 std::atomic<uint32_t> current_lineage{0};
+std::atomic<NodeObserver> node_observer{nullptr};
 
 // Runs `work` on the session. The program may be about to read errno, so it is kept.
 template <class Work>
@@ -138,6 +139,8 @@ void seal_definitions() {
   if (session != nullptr) session->dictionary.writer().seal();
 }
 
+void observe_nodes(NodeObserver observer) { node_observer = observer; }
+
 format::StreamId new_stream(SessionId id) {
   return with_session(id, [](Session& current) {
     // Even a child that defines nothing must say how many of its parent's ids it inherits.
@@ -146,9 +149,9 @@ format::StreamId new_stream(SessionId id) {
   });
 }
 
-void open_next_chunk(SessionId id, ChunkWriter& writer, uint64_t spans_before, uint64_t base_ticks) {
+void open_next_chunk(SessionId id, ChunkWriter& writer, const Preface& preface) {
   with_session(id, [&](Session& current) {
-    writer.open_next(current.output(), 4 * format::kEventSlackBytes, spans_before, base_ticks);
+    writer.open_next(current.output(), 4 * format::kEventSlackBytes, preface);
   });
 }
 
@@ -156,9 +159,13 @@ format::StringId define_string(SessionId id, std::string_view text) {
   return with_session(id, [&](Session& current) { return current.dictionary.string(text); });
 }
 
-format::NodeId define_node(SessionId id, format::NodeId parent, const format::Frame& frame,
-                           format::NodeId origin) {
-  return with_session(id, [&](Session& current) { return current.dictionary.node(parent, frame, origin); });
+format::NodeId define_node(SessionId id, format::NodeId parent, format::Frame frame, format::NodeId origin) {
+  const format::NodeId node = with_session(id, [&](Session& current) {
+    if (frame.kind == format::FrameKind::kRange) frame.name = current.dictionary.limit_range_name(frame.name);
+    return current.dictionary.node(parent, frame, origin);
+  });
+  if (const NodeObserver observer = node_observer) observer(node, parent, frame, origin);
+  return node;
 }
 
 void define_remote_end(SessionId id, const format::RemoteEnd& end) {

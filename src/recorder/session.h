@@ -40,15 +40,19 @@ void set_rank(int32_t rank);
 // Checksums the definitions written so far.
 void seal_definitions();
 
+// Told of a node before any thread uses it, perhaps more than once. Null for none.
+using NodeObserver = void (*)(format::NodeId id, format::NodeId parent, const format::Frame& frame,
+                              format::NodeId origin);
+void observe_nodes(NodeObserver observer);
+
 // Thrown to a thread that is still at work for a session that has ended.
 class SessionEnded : public std::exception {};
 
 // These throw SessionEnded, or std::runtime_error if the file cannot grow.
 format::StreamId new_stream(SessionId id);
-void open_next_chunk(SessionId id, ChunkWriter& writer, uint64_t spans_before, uint64_t base_ticks);
+void open_next_chunk(SessionId id, ChunkWriter& writer, const Preface& preface);
 format::StringId define_string(SessionId id, std::string_view text);
-format::NodeId define_node(SessionId id, format::NodeId parent, const format::Frame& frame,
-                           format::NodeId origin);
+format::NodeId define_node(SessionId id, format::NodeId parent, format::Frame frame, format::NodeId origin);
 void define_remote_end(SessionId id, const format::RemoteEnd& end);
 
 // Runs `work` so that no failure of the recorder reaches the program. It leaves foreign exceptions alone:

@@ -1,5 +1,7 @@
 #include "recorder/thread_stream.h"
 
+#include <unistd.h>
+
 #include <atomic>
 
 namespace opscope::recorder {
@@ -23,14 +25,14 @@ uint32_t add_within_allowance(IdTable& table, uint64_t key, uint32_t id) {
 }  // namespace
 
 ThreadStream::ThreadStream(SessionId session) : writer_(new_stream(session)), session_(session) {
-  open_next_chunk(session_, writer_, 0, last_ticks_);
+  open_next_chunk(session_, writer_, preface());
 }
 
 void ThreadStream::continue_in(SessionId session) {
   writer_ = ChunkWriter(new_stream(session));
   last_ticks_ = ticks();
   spans_ = last_node_ = 0;
-  open_next_chunk(session, writer_, 0, last_ticks_);
+  open_next_chunk(session, writer_, preface());
   session_ = session;
 }
 
@@ -40,6 +42,8 @@ ThreadStream::~ThreadStream() {
   remembered -= known_.size() + shapes_.size();
 }
 
+Preface ThreadStream::preface() const { return {static_cast<uint32_t>(::gettid()), spans_, last_ticks_}; }
+
 uint8_t* ThreadStream::put_overhead(uint64_t start, uint64_t stop) {
   const uint64_t elapsed = advance_to(start);
   return format::put_note(writer_.cursor(), elapsed, format::Note::kOverhead, advance_to(stop));
@@ -47,7 +51,7 @@ uint8_t* ThreadStream::put_overhead(uint64_t start, uint64_t stop) {
 
 void ThreadStream::next_chunk() {
   const uint64_t start = ticks();
-  open_next_chunk(session_, writer_, spans_, last_ticks_);
+  open_next_chunk(session_, writer_, preface());
   last_node_ = 0;
   writer_.commit(put_overhead(start, ticks()));
 }

@@ -62,9 +62,11 @@ class ThreadStream {
   }
 
   uint64_t now() const { return ticks(uses_counter_); }
+  uint64_t last_ticks() const { return last_ticks_; }
   SpanId next_span() const { return spans_ + 1; }
 
   void begin(NodeId node) { commit(put_begin(node, now())); }
+  void begin(NodeId node, uint64_t at) { commit(put_begin(node, at)); }
 
   void end(uint64_t at) { commit(format::put_end(writer_.cursor(), advance_to(at))); }
 
@@ -106,6 +108,7 @@ class ThreadStream {
     return remember(key, define_node(session_, parent, describe(), origin));
   }
 
+  Preface preface() const;
   uint8_t* put_overhead(uint64_t start, uint64_t stop);
   void next_chunk();
   NodeId remember(uint64_t key, NodeId node);

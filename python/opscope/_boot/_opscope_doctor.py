@@ -52,8 +52,32 @@ def check_adapter() -> None:
         report("adapter", "ok", f"recorded a test model correctly; {library}")
 
 
+def check_device() -> None:
+    import torch
+
+    from opscope import _accelerator, _device_check
+
+    kind = _accelerator.built_for()
+    if kind is None or not torch.get_device_module(kind).is_available():
+        cause = "this torch is built for the CPU alone" if kind is None else f"torch finds no {kind} device"
+        report("device", "ok", f"none to record: {cause}")
+    elif tool := _device_check.other_profiler():
+        report("device", "warning", f"{tool} is tracing the devices, so opscope does not", "run outside it")
+    else:
+        failures = _device_check.failures(kind, retry=True)
+        chosen = next((source for source, failure in failures.items() if not failure), None)
+        for source, failure in failures.items():
+            if failure:
+                report(source, "warning" if chosen else "failed", failure, _device_check.FIXES[source])
+            else:
+                report(source, "ok", "charged a test kernel to its operator and layer")
+        outcome = f"--device auto uses {chosen}" if chosen else "its work cannot be recorded"
+        report("device", "ok" if chosen else "failed", f"{_accelerator.name(kind)}: {outcome}")
+
+
 if __name__ == "__main__":
     os.environ.pop("OPSCOPE_RECORDING", None)
     if check_python() and check_torch():
         check_adapter()
+        check_device()
     print("done")

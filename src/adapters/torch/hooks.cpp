@@ -1,7 +1,11 @@
 #include "adapters/torch/hooks.h"
 
 #include <algorithm>
+#include <atomic>
 
+#include "adapters/kineto/gate.h"
+#include "adapters/kineto/threads.h"
+#include "adapters/markers/markers.h"
 #include "adapters/python/function_hook.h"
 #include "adapters/python/native_callable.h"
 #include "adapters/torch/tracker.h"
@@ -25,6 +29,38 @@ namespace {
   if (!Tracker::try_end_nested(token)) end_scope(token);
 }
 
+// Markers and Kineto have work to do at each operator. They get entry points of their own, so that the plain
+// ones pay nothing for them.
+std::atomic<bool> is_watched{false};
+
+template <class Begin>
+void begin_watched(const void* token, const Begin& begin) {
+  Tracker::with_current([&](Tracker& tracker) {
+    kineto::note_thread(tracker.stream());
+    if (kineto::gate_is_closing() && tracker.is_between_operators()) kineto::pass_gate(tracker.stream());
+    begin(tracker);
+    markers::begin_operator(token, tracker.open_scopes());
+  });
+}
+
+void begin_watched_operator(const Operator& op) {
+  begin_watched(op.token, [&op](Tracker& tracker) { tracker.begin_operator(op); });
+}
+
+void end_watched_operator(const void* token) {
+  markers::end_operator(token);
+  end_scope(token);
+}
+
+constinit Listener shims_listener{
+    .begin_operator = begin_operator,
+    .end_operator = end_operator,
+    .begin_range = [](const char* name, bool is_async) -> void* {
+      return new RangeHandle(name, 0, is_async);
+    },
+    .end_range = [](void* range) { delete static_cast<RangeHandle*>(range); },
+};
+
 // Runs the call inside a scope, if `begin` opens one.
 template <class Begin>
 PyObject* call_within(const python::Call& call, const Begin& begin) {
@@ -33,6 +69,21 @@ PyObject* call_within(const python::Call& call, const Begin& begin) {
   PyObject* result = call.proceed();
   if (began) end_scope(&call);
   return result;
+}
+
+// Runs the call as the operator that `begin` begins.
+template <class Begin>
+PyObject* call_as_operator(const python::Call& call, const Begin& begin) {
+  if (is_watched.load(std::memory_order_relaxed)) [[unlikely]] {
+    begin_watched(&call, begin);
+    PyObject* result = call.proceed();
+    end_watched_operator(&call);
+    return result;
+  }
+  return call_within(call, [&begin](Tracker& tracker) {
+    begin(tracker);
+    return true;
+  });
 }
 
 template <bool IsBody>
@@ -68,16 +119,13 @@ python::Reference attribute(PyObject* object, const char* name) {
 
 }  // namespace
 
-const Listener& listener() {
-  static constexpr Listener kListener{
-      .begin_operator = begin_operator,
-      .end_operator = end_operator,
-      .begin_range = [](const char* name, bool is_async) -> void* {
-        return new RangeHandle(name, 0, is_async);
-      },
-      .end_range = [](void* range) { delete static_cast<RangeHandle*>(range); },
-  };
-  return kListener;
+const Listener& listener() { return shims_listener; }
+
+void watch_operators(bool watched) {
+  is_watched = watched;
+  // The end goes first, so that no marker is opened and then left open.
+  std::atomic_ref(shims_listener.end_operator) = watched ? end_watched_operator : end_operator;
+  std::atomic_ref(shims_listener.begin_operator) = watched ? begin_watched_operator : begin_operator;
 }
 
 void hook_modules(PyObject* module_type) {
@@ -95,10 +143,8 @@ void hook_return(PyObject* function, PyObject* after) {
 
 PyObject* observe_as_operator(PyObject* target, std::string name) {
   return python::wrap_callable(target, [name = std::move(name)](const python::Call& call) {
-    return call_within(call, [&](Tracker& tracker) {
-      tracker.begin_operator({.token = &call, .name = name.c_str()});
-      return true;
-    });
+    return call_as_operator(
+        call, [&](Tracker& tracker) { tracker.begin_operator({.token = &call, .name = name.c_str()}); });
   });
 }
 
@@ -116,12 +162,11 @@ PyObject* observe_as_recomputation(PyObject* target) {
 PyObject* observe_as_dispatched(PyObject* target, std::string name, Operator op,
                                 uint64_t next_sequence_number) {
   return python::wrap_callable(target, [=, name = std::move(name)](const python::Call& call) {
-    return call_within(call, [&](Tracker& tracker) {
+    return call_as_operator(call, [&](Tracker& tracker) {
       Operator called = op;
       called.token = &call;
       called.name = name.c_str();
       tracker.begin_dispatched_operator(called, next_sequence_number);
-      return true;
     });
   });
 }

@@ -57,6 +57,12 @@ void Tracker::seal_current() {
     tracker->stream().seal();
 }
 
+void Tracker::note_overhead_since(uint64_t start) {
+  Tracker* tracker = current();
+  if (tracker != nullptr && tracker->stream().session() == recorder::active_session())
+    recorder::guarded([&] { tracker->stream().overhead_since(start); });
+}
+
 bool Tracker::owns(const recorder::Range& range) {
   return current() != nullptr && current()->scopes_.owns(range);
 }
@@ -397,6 +403,11 @@ Bookmark Tracker::bookmark() {
   const Site& site = place.context.site;
   const NodeId node = stream().child(place.parent, mix(0, site.identity()), [&] { return site.locate({}); });
   return {lineage_, {node, place.context.caller.layer}};
+}
+
+NodeId Tracker::innermost_node() {
+  follow_ranges();
+  return scopes_.top().node;
 }
 
 void Tracker::mark_step() { stream().note(format::Note::kStep, 0, stream().now()); }

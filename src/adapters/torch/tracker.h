@@ -55,6 +55,9 @@ class Tracker {
   // Checksums what this thread has recorded. Other threads do that as they exit.
   static void seal_current();
 
+  // Takes the time since `start` out of the spans that this thread has open.
+  static void note_overhead_since(uint64_t start);
+
   // Whether the calling thread began `range`.
   static bool owns(const recorder::Range& range);
 
@@ -72,6 +75,15 @@ class Tracker {
 
   Bookmark bookmark();
   void mark_step();
+
+  // For the adapters that build on this one. None of these takes the GIL.
+  recorder::ThreadStream& stream() { return scopes_.stream(); }
+  auto open_scopes() const { return scopes_.scopes(); }
+  recorder::NodeId innermost_node();
+  // Whether the thread is in the program's own code: in no operator, and not compiling.
+  bool is_between_operators() const {
+    return !context().is_operator && (context().mode & (kInBackward | kInCompiler)) == 0;
+  }
 
  private:
   enum Mode : uint8_t {
@@ -121,7 +133,6 @@ class Tracker {
   static Tracker* current_at_hand();
   [[gnu::noinline, gnu::cold]] static Tracker& join(recorder::SessionId session);
 
-  recorder::ThreadStream& stream() { return scopes_.stream(); }
   const Context& context() const { return scopes_.state(); }
   python::Position position() const { return python::current_position(seat_.python()); }
 

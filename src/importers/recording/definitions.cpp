@@ -17,6 +17,7 @@ std::optional<model::Phase> phase_of(uint8_t flags) {
 
 model::Kind kind_of(format::FrameKind kind) {
   if (kind == format::FrameKind::kOperator) return model::Kind::kOp;
+  if (kind == format::FrameKind::kApi) return model::Kind::kApi;
   return kind == format::FrameKind::kModule ? model::Kind::kModule : model::Kind::kRange;
 }
 

@@ -1,7 +1,7 @@
 #include "importers/recording/process.h"
 
 #include <algorithm>
-#include <cmath>
+#include <memory>
 #include <utility>
 
 #include "format/events.h"
@@ -12,18 +12,12 @@ namespace {
 // Plays one thread's records into a SpanStack.
 class ThreadPlayer {
  public:
-  ThreadPlayer(const RecordedProcess& process, std::span<const model::PathId> path_of_node,
-               model::SpanBatch& batch, model::Window window, model::Report& report)
-      : process_(&process),
-        path_of_node_(path_of_node),
-        clock_(process.file),
-        batch_(&batch),
-        window_(window),
-        report_(&report),
-        stack_(batch, window) {}
+  explicit ThreadPlayer(const Pass& pass)
+      : pass_(&pass), path_of_node_(pass.path_of_node), clock_(pass.file), stack_(pass.batch, pass.window) {}
 
+  // `launches` may be null.
   void play(const std::vector<format::Chunk>& chunks, format::ProcessFile::Reader& reader,
-            const model::Advance& advance) {
+            LaunchPlayer* launches, const model::Advance& advance) {
     uint32_t expected = 0;
     for (const format::Chunk& chunk : chunks) {
       offset_ = chunk.offset;
@@ -41,9 +35,16 @@ class ThreadPlayer {
       stack_.set_begun(chunk.header.spans_before);
       if (last_ticks_ == 0) first_ns_ = clock_.ns_at(chunk.header.base_ticks);
       last_ticks_ = chunk.header.base_ticks;
-      play_records(*records);
+      if (launches == nullptr) {
+        play_records(*records);
+      } else {
+        play_records(*records, {*this, *launches});
+      }
       advance(chunk.header.size);
     }
+    if (launches == nullptr) return;
+    launches->play_until(UINT64_MAX, stack_);
+    if (has_records()) last_ticks_ = std::max(last_ticks_, launches->last_ticks());
   }
 
   void begin(uint64_t ticks, uint64_t node) {
@@ -58,7 +59,7 @@ class ThreadPlayer {
 
   [[gnu::noinline]] void note(uint64_t ticks, format::Note note, uint64_t value) {
     const int64_t now_ns = ns_at(ticks);
-    const bool in_window = window_.holds(now_ns);
+    const bool in_window = pass_->window.holds(now_ns);
     switch (note) {
       case format::Note::kSuspend:
         return expect_span(stack_.suspend());
@@ -69,14 +70,14 @@ class ThreadPlayer {
       case format::Note::kOverhead: {
         const int64_t taken_ns = ns_at(ticks + value) - now_ns;
         stack_.add_overhead(taken_ns);
-        report_->overhead_ns += in_window ? taken_ns : 0;
+        pass_->report.overhead_ns += in_window ? taken_ns : 0;
         return;
       }
       case format::Note::kShapes:
-        shapes_ = process_->definitions.text_of(value);
+        shapes_ = pass_->definitions.text_of(value);
         return;
       case format::Note::kStep:
-        if (in_window) batch_->fold().mark_step(now_ns);
+        if (in_window) pass_->batch.fold().mark_step(now_ns);
         return;
     }
     skip("records of an unknown type");
@@ -85,7 +86,7 @@ class ThreadPlayer {
   // Ends the spans that other threads ended after this one's last record.
   void apply_remote_ends(format::StreamId stream) {
     std::vector<std::pair<uint64_t, format::SpanId>> ends;
-    auto [each, stop] = process_->definitions.remote_ends().equal_range(stream);
+    auto [each, stop] = pass_->definitions.remote_ends().equal_range(stream);
     for (; each != stop && !stack_.empty(); ++each) ends.emplace_back(each->second.ticks, each->second.span);
     std::ranges::sort(ends);
     for (const auto& [ticks, span] : ends) {
@@ -100,6 +101,30 @@ class ThreadPlayer {
   int64_t last_ns() const { return clock_.ns_at(last_ticks_); }
 
  private:
+  // A visitor of its own, so that a thread that launched nothing pays nothing.
+  struct WithLaunches {
+    void begin(uint64_t ticks, uint64_t node) {
+      launches.play_until(ticks, thread.stack_);
+      thread.begin(ticks, node);
+    }
+    void end(uint64_t ticks) {
+      launches.play_until(ticks, thread.stack_);
+      thread.end(ticks);
+    }
+    void note(uint64_t ticks, format::Note note, uint64_t value) {
+      launches.play_until(ticks, thread.stack_);
+      thread.note(ticks, note, value);
+      launches.skip_to(thread.last_ticks_);
+    }
+
+    ThreadPlayer& thread;
+    LaunchPlayer& launches;
+  };
+
+  [[gnu::noinline]] void play_records(std::span<const uint8_t> records, WithLaunches visitor) {
+    if (!format::decode_events(records, last_ticks_, visitor)) skip("cut records");
+  }
+
   [[gnu::noinline, gnu::flatten]] void play_records(std::span<const uint8_t> records) {
     if (!format::decode_events(records, last_ticks_, *this)) skip("cut records");
   }
@@ -116,15 +141,12 @@ class ThreadPlayer {
   }
 
   [[gnu::noinline]] void skip(const char* reason) {
-    report_->skip(reason, process_->file.path().filename().string(), offset_);
+    pass_->report.skip(reason, pass_->file.path().filename().string(), offset_);
   }
 
-  const RecordedProcess* process_;
+  const Pass* pass_;
   std::span<const model::PathId> path_of_node_;
   Clock clock_;
-  model::SpanBatch* batch_;
-  model::Window window_;
-  model::Report* report_;
   model::SpanStack stack_;
   uint64_t offset_ = 0;
   uint64_t last_ticks_ = 0;
@@ -132,18 +154,60 @@ class ThreadPlayer {
   model::StringId shapes_ = 0;
 };
 
+class NoFold : public model::Fold {
+  void add(std::span<const model::Span> /*spans*/) override {}
+};
+
+// The threads that have records or launched work, by stream.
+std::map<format::StreamId, uint64_t> threads_of(const RecordedProcess& process) {
+  std::map<format::StreamId, uint64_t> threads;
+  for (const auto& [stream, chunks] : process.device_streams.by_launcher())
+    threads[stream] = stream == 0 ? model::kNoThread : chunks.front().chunk->header.thread_id;
+  for (const auto& [stream, chunks] : process.file.streams()) {
+    if (stream != format::kDefinitionsStream && stream < format::kDeviceStreams)
+      threads[stream] = chunks.front().header.thread_id;
+  }
+  return threads;
+}
+
+void play_thread(const RecordedProcess& process, const Pass& pass, format::StreamId stream,
+                 ThreadPlayer& player, format::ProcessFile::Reader& reader, const model::Advance& advance) {
+  static const std::vector<format::Chunk> no_chunks;
+  const auto own = process.file.streams().find(stream);
+  const auto launched = process.device_streams.by_launcher().find(stream);
+  std::unique_ptr<LaunchPlayer> launches;
+  if (launched != process.device_streams.by_launcher().end())
+    launches = std::make_unique<LaunchPlayer>(pass, launched->second, stream != 0);
+  player.play(stream == 0 || own == process.file.streams().end() ? no_chunks : own->second, reader,
+              launches.get(), advance);
+  player.apply_remote_ends(stream);
+  player.stack().suspend_all();
+}
+
 }  // namespace
 
-Clock::Clock(const format::ProcessFile& file) {
-  const format::ClockAnchor& first = file.header().first_anchor;
-  const format::ClockAnchor& last = file.last_anchor();
-  base_ticks_ = first.ticks;
-  base_ns_ =
-      static_cast<uint64_t>(first.monotonic_ns) + static_cast<uint64_t>(file.header().realtime_offset_ns);
-  double whole = 0;
-  fraction_per_tick_ =
-      static_cast<uint64_t>(std::ldexp(std::modf(format::ns_per_tick(first, last), &whole), 64));
-  ns_per_tick_ = static_cast<uint64_t>(whole);
+RecordedProcess::RecordedProcess(format::ProcessFile from, const RecordedProcess* parent, model::Paths& paths,
+                                 model::Report& report)
+    : file(std::move(from)),
+      definitions(file, parent == nullptr ? nullptr : &parent->definitions, paths, report),
+      device_streams(file, definitions, report),
+      launch_paths(paths) {
+  for (const auto& [device, name] : device_streams.device_names())
+    identity.device_names[device] = paths.strings()[name];
+  if (!device_streams.by_launcher().empty()) {
+    NoFold fold;
+    fold.group_of_path.resize(paths.size());
+    model::SpanBatch batch(fold);
+    model::Report unused;  // each later pass reports the same
+    const std::vector<model::PathId> path_of_node = definitions.paths_by_node();
+    const Pass pass{file, definitions, path_of_node, launch_paths, batch, {}, unused};
+    format::ProcessFile::Reader reader(file);
+    for (const auto& [stream, chunks] : device_streams.by_launcher()) {
+      ThreadPlayer player(pass);
+      play_thread(*this, pass, stream, player, reader, [](uint64_t) {});
+    }
+  }
+  launch_paths.stop_learning();
 }
 
 bool RecordedProcess::read(model::SpanBatch& batch, const std::optional<format::TickWindow>& ticks,
@@ -154,7 +218,7 @@ bool RecordedProcess::read(model::SpanBatch& batch, const std::optional<format::
     const uint64_t first = file.header().first_anchor.ticks;
     window = {clock.ns_at(std::max(ticks->from, first)), clock.ns_at(std::max(ticks->to, first))};
   }
-  const auto on_thread = [&](uint32_t thread_id, const auto& work) {
+  const auto on_thread = [&](uint64_t thread_id, const auto& work) {
     batch.fold().begin_thread({&identity, thread_id});
     work();
     batch.flush();
@@ -162,23 +226,20 @@ bool RecordedProcess::read(model::SpanBatch& batch, const std::optional<format::
   };
 
   // Spans left open end at the process's last timestamp, which is known only after all its threads are read.
-  std::vector<std::pair<uint32_t, ThreadPlayer>> unfinished;
+  std::vector<std::pair<uint64_t, ThreadPlayer>> unfinished;
   int64_t last_ns = INT64_MIN;
   const std::vector<model::PathId> path_of_node = definitions.paths_by_node();
+  const Pass pass{file, definitions, path_of_node, launch_paths, batch, window, report};
+  device_streams.report_losses(window, report);
   format::ProcessFile::Reader reader(file);
-  for (const auto& [stream, chunks] : file.streams()) {
-    if (stream == format::kDefinitionsStream) continue;
-    ThreadPlayer player(*this, path_of_node, batch, window, report);
-    on_thread(chunks.front().header.thread_id, [&] {
-      player.play(chunks, reader, advance);
-      player.apply_remote_ends(stream);
-      player.stack().suspend_all();
-    });
+  for (const auto& [stream, thread_id] : threads_of(*this)) {
+    ThreadPlayer player(pass);
+    on_thread(thread_id, [&] { play_thread(*this, pass, stream, player, reader, advance); });
     if (!player.has_records()) continue;
     ++report.threads;
     last_ns = std::max(last_ns, player.last_ns());
     report.first_ns = std::min(report.first_ns, std::max(player.first_ns(), window.from_ns));
-    if (!player.stack().empty()) unfinished.emplace_back(chunks.front().header.thread_id, std::move(player));
+    if (!player.stack().empty()) unfinished.emplace_back(thread_id, std::move(player));
   }
   report.last_ns = std::max(report.last_ns, std::min(last_ns, window.to_ns));
 

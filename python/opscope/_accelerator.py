@@ -1,0 +1,90 @@
+"""What torch knows about the machine's accelerator. Only `name` and `synchronize` initialise it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from opscope._compiler_hooks import never_compiled
+
+_capturing: set[int] = set()
+_no_new_capture = threading.Lock()
+
+
+def built_for() -> str | None:
+    """The kind of device that this torch supports, if Kineto could trace it. ROCm's is "cuda" too."""
+    if torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
+        return "cuda"
+    device = torch._C._accelerator_getAccelerator()
+    return None if device is None or device.type in ("cpu", "mps") else str(device.type)
+
+
+def name(kind: str) -> str:
+    module = torch.get_device_module(kind)
+    return str(module.get_device_name(0)) if hasattr(module, "get_device_name") else kind
+
+
+def when_initialised(kind: str, callback: Callable[[], None]) -> None:
+    """Calls back now if the program has begun to use the device, or else as it does."""
+    module = torch.get_device_module(kind)
+    # _lazy_call would run the callback under a lock that the device's own functions take.
+    if not hasattr(module, "_lazy_call") or module.is_initialized():
+        callback()
+    else:
+        module._lazy_call(callback)
+
+
+def capture_query(kind: str) -> Callable[[], bool] | None:
+    """A native function that says whether the calling thread's stream is being captured into a graph."""
+    return getattr(torch._C, f"_{kind}_isCurrentStreamCapturing", None)
+
+
+@functools.cache
+def follow_captures(kind: str) -> None:
+    graph: Any = getattr(torch.get_device_module(kind), f"{kind.upper()}Graph", None)
+    if graph is None:
+        return
+    original_begin, original_end = graph.capture_begin, graph.capture_end
+
+    @functools.wraps(original_begin)
+    def capture_begin(self: object, *args: Any, **kwargs: Any) -> Any:
+        with _no_new_capture:
+            result = original_begin(self, *args, **kwargs)
+            _capturing.add(id(self))
+        return result
+
+    @functools.wraps(original_end)
+    def capture_end(self: object, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return original_end(self, *args, **kwargs)
+        finally:
+            _capturing.discard(id(self))
+
+    graph.capture_begin, graph.capture_end = never_compiled(capture_begin), never_compiled(capture_end)
+
+
+def synchronize(kind: str) -> bool:
+    """Waits for the devices in use. Returns False, at once, if that would break the capture of a graph."""
+    module = torch.get_device_module(kind)
+    with _no_new_capture:
+        if _capturing or ((query := capture_query(kind)) is not None and query()):
+            return False
+        # A device that has failed says so again to the program's own next call.
+        with contextlib.suppress(RuntimeError):
+            for index in range(module.device_count()):
+                if _is_in_use(kind, index):
+                    module.synchronize(index)
+    return True
+
+
+def _is_in_use(kind: str, index: int) -> bool:
+    """Waiting for any other device would create a context there, which takes its memory."""
+    if kind == "cuda":
+        return bool(torch._C._cuda_hasPrimaryContext(index))  # type: ignore[attr-defined]
+    module = torch.get_device_module(kind)
+    return bool(module.memory_reserved(index)) if hasattr(module, "memory_reserved") else index == 0

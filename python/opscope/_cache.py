@@ -1,0 +1,67 @@
+"""Keeps what is costly to find out about a machine, and finds it out in child processes."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+RETRY_AFTER_S = 600  # long enough that a job's ranks and workers do not each try in turn
+
+
+def folder_for(name: str) -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.environ.get("OPSCOPE_CACHE_DIR") or Path(home, "opscope"))
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK) or (folder / name).is_file():
+            return folder
+    spare = Path(tempfile.gettempdir(), f"opscope-{os.getuid()}")
+    spare.mkdir(mode=0o700, exist_ok=True)
+    if spare.lstat().st_uid != os.getuid():  # code is loaded from here, and anyone could have made it
+        raise PermissionError(f"{folder} is not writable, and {spare} belongs to another user")
+    return spare
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    with path.open("w") as file:
+        # Where a file system has no locks, each process builds for itself; the final rename keeps that safe.
+        with contextlib.suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def failure_of(command: list[str], timeout_s: float = 600) -> str:
+    """The command's output if it fails, else nothing."""
+    # PYTHONSAFEPATH would keep the self-test from its own folder.
+    environment = {
+        key: value for key, value in os.environ.items() if key not in ("OPSCOPE_RECORDING", "PYTHONSAFEPATH")
+    }
+    try:
+        done = subprocess.run(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            timeout=timeout_s,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return (
+        ""
+        if done.returncode == 0
+        else done.stdout.strip() or f"{command[0]} ended with status {done.returncode}"
+    )
+
+
+def last_error(output: str) -> str:
+    lines = output.strip().splitlines()
+    return next((line for line in lines if "error:" in line), lines[-1])[:200]

@@ -1,0 +1,119 @@
+#include "bindings/devices.h"
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+
+#include <memory>
+
+#include "adapters/cupti/collector.h"
+#include "adapters/kineto/forks.h"
+#include "adapters/kineto/gate.h"
+#include "adapters/kineto/threads.h"
+#include "adapters/kineto/window_writer.h"
+#include "adapters/markers/markers.h"
+#include "adapters/markers/receiver.h"
+#include "adapters/torch/hooks.h"
+#include "adapters/torch/tracker.h"
+
+namespace opscope {
+namespace {
+
+namespace nb = nanobind;
+using Instant = std::pair<uint64_t, int64_t>;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+// Guarded by the GIL. A thread that works without it takes the writer away meanwhile.
+recorder::DeviceWriter* idle_writer = nullptr;
+
+template <class Work>
+void with_writer(const Work& work) {
+  const recorder::SessionId session = recorder::active_session();
+  if (session == 0) return;
+  std::unique_ptr<recorder::DeviceWriter> writer(std::exchange(idle_writer, nullptr));
+  if (!writer || writer->session() != session) writer = std::make_unique<recorder::DeviceWriter>(session);
+  {
+    const nb::gil_scoped_release released;
+    recorder::guarded([&] { work(*writer); });
+    writer->seal();
+  }
+  delete std::exchange(idle_writer, writer.release());
+}
+
+std::string start_markers(const std::string& kind) {
+  try {
+    markers::start(kind);
+  } catch (const markers::NoReceiver& problem) {
+    markers::stop();
+    return problem.what();
+  }
+  torch::watch_operators(true);
+  return {};
+}
+
+cupti::CallSite locate_call() {
+  cupti::CallSite site;
+  torch::Tracker::with_current(
+      [&site](torch::Tracker& tracker) { site = {&tracker.stream(), tracker.innermost_node()}; });
+  return site;
+}
+
+std::string start_cupti() {
+  try {
+    cupti::start(locate_call);
+  } catch (const cupti::Unavailable& problem) {
+    return problem.what();
+  }
+  return {};
+}
+
+void prepare_windows(nb::handle is_capturing) {
+  kineto::let_forked_children_exit();
+  kineto::prepare_gate(is_capturing.ptr());
+  kineto::follow_threads();
+  torch::watch_operators(true);
+}
+
+void write_window(nb::handle capsule, Instant opened, Instant closed, bool is_whole) {
+  auto* window = static_cast<kineto::Window*>(
+      capsule.is_none() ? nullptr : PyCapsule_GetPointer(capsule.ptr(), kineto::Window::kCapsuleName));
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  with_writer([&](recorder::DeviceWriter& writer) {
+    if (window == nullptr) return writer.lose(format::Loss::kLostWindow, 1, closed.first);
+    kineto::write_window(*window, {opened.first, opened.second}, {closed.first, closed.second}, writer);
+    writer.lose(format::Loss::kCutWindow, is_whole ? 0 : 1, closed.first);
+  });
+}
+
+}  // namespace
+
+void bind_devices(nb::module_& module) {
+  module.def("follow_paths", markers::follow_paths);
+  module.def("start_markers", start_markers);
+
+  module.def("start_cupti", start_cupti, WithoutGil());
+  module.def("flush_cupti", cupti::flush, WithoutGil());
+  module.def("stop_cupti", cupti::stop, WithoutGil());
+  module.def("note_handover", [] {
+    with_writer(
+        [](recorder::DeviceWriter& writer) { writer.lose(format::Loss::kHandedOver, 1, recorder::ticks()); });
+  });
+
+  module.def("prepare_windows", prepare_windows, nb::arg().none());
+  module.def("hold_operators_after", kineto::hold_operators_after, WithoutGil());
+  module.def("keep_holding", kineto::keep_holding);
+  module.def("open_gate", kineto::open_gate);
+  module.def("abandon_gate", kineto::abandon_gate);
+  module.def("instant", [] {
+    const kineto::Instant now = kineto::Instant::now();
+    return Instant(now.ticks, now.realtime_ns);
+  });
+  module.def("write_window", write_window, nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+}
+
+void stop_devices() {
+  markers::stop();
+  torch::watch_operators(false);
+  delete std::exchange(idle_writer, nullptr);
+}
+
+}  // namespace opscope

@@ -1,0 +1,78 @@
+#include "format/device_records.h"
+
+#include "format/fields.h"
+
+namespace opscope::format {
+namespace {
+
+// The lower tags are those of Activity.
+enum class Tag : uint8_t { kDeviceName = 5, kLoss };
+
+// Records arrive out of order, and a kernel can seem to start before its launch, so differences have a sign.
+uint64_t zigzag(uint64_t difference) { return (difference << 1) ^ (0 - (difference >> 63)); }
+uint64_t unzigzag(uint64_t field) { return (field >> 1) ^ (0 - (field & 1)); }
+
+bool take_event(Activity activity, std::span<const uint8_t>& rest, uint64_t& launch, DeviceVisitor& visitor) {
+  std::array<uint64_t, 5> wide{};
+  std::array<uint32_t, 4> narrow{};
+  if (!take_fields(rest, wide) || !take_fields(rest, narrow)) return false;
+  launch += unzigzag(wide[0]);
+  const uint64_t begin = launch + unzigzag(wide[1]);
+  visitor.event({.activity = activity,
+                 .launch_ticks = launch,
+                 .begin_ticks = begin,
+                 .end_ticks = begin + wide[2],
+                 .name = narrow[0],
+                 .device = narrow[1],
+                 .queue = wide[3],
+                 .bytes = wide[4],
+                 .correlation = narrow[2],
+                 .captured = narrow[3]});
+  return true;
+}
+
+bool take_record(uint8_t tag, std::span<const uint8_t>& rest, uint64_t& launch, DeviceVisitor& visitor) {
+  if (static_cast<Tag>(tag) == Tag::kDeviceName) {
+    std::array<uint32_t, 2> fields{};
+    if (!take_fields(rest, fields)) return false;
+    visitor.device_name(fields[0], fields[1]);
+    return true;
+  }
+  if (static_cast<Tag>(tag) == Tag::kLoss) {
+    std::array<uint64_t, 3> fields{};
+    if (!take_fields(rest, fields) || fields[0] > static_cast<uint64_t>(Loss::kLostWindow)) return false;
+    visitor.loss(static_cast<Loss>(fields[0]), fields[1], fields[2]);
+    return true;
+  }
+  const auto activity = static_cast<Activity>(tag);
+  return activity >= Activity::kCall && activity <= Activity::kMemset &&
+         take_event(activity, rest, launch, visitor);
+}
+
+}  // namespace
+
+uint8_t* put_device_event(uint8_t* at, const DeviceEvent& event, uint64_t previous_launch) {
+  return put_record(at, event.activity,
+                    {zigzag(event.launch_ticks - previous_launch),
+                     zigzag(event.begin_ticks - event.launch_ticks), event.end_ticks - event.begin_ticks,
+                     event.queue, event.bytes, event.name, event.device, event.correlation, event.captured});
+}
+
+uint8_t* put_device_name(uint8_t* at, uint32_t device, StringId name) {
+  return put_record(at, Tag::kDeviceName, {device, name});
+}
+
+uint8_t* put_loss(uint8_t* at, Loss loss, uint64_t count, uint64_t ticks) {
+  return put_record(at, Tag::kLoss, {static_cast<uint8_t>(loss), count, ticks});
+}
+
+bool decode_device_records(std::span<const uint8_t> records, uint64_t base_ticks, DeviceVisitor& visitor) {
+  while (!records.empty()) {
+    const uint8_t tag = records.front();
+    records = records.subspan(1);
+    if (!take_record(tag, records, base_ticks, visitor)) return false;
+  }
+  return true;
+}
+
+}  // namespace opscope::format

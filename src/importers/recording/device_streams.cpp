@@ -1,0 +1,96 @@
+#include "importers/recording/device_streams.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <tuple>
+
+namespace opscope::importers::recording {
+namespace {
+
+// By format::Loss.
+constexpr std::array kLossReasons = {
+    "device records that were dropped for lack of buffer space", "device records with no timing",
+    "stretches of device work left to the program's own torch.profiler",
+    "the last device work of windows that ended while it ran", "windows of device work that were lost"};
+
+}  // namespace
+
+DeviceStreams::DeviceStreams(const format::ProcessFile& file, const Definitions& definitions,
+                             model::Report& report)
+    : file_(file), definitions_(definitions) {
+  const auto first = file.streams().lower_bound(format::kDeviceStreams);
+  if (first == file.streams().end()) return;
+  format::ProcessFile::Reader reader(file);
+  for (auto each = first; each != file.streams().end(); ++each) {
+    Stream stream;
+    for (const format::Chunk& chunk : each->second) {
+      scanned_ = {&chunk, UINT64_MAX};
+      const auto records = reader.records(chunk);
+      if (!records || !format::decode_device_records(*records, chunk.header.base_ticks, *this))
+        report.skip("damaged chunks", file.path().filename().string(), chunk.offset);
+      if (scanned_.first_launch != UINT64_MAX) stream.push_back(scanned_);
+    }
+    std::ranges::sort(stream, {}, &Chunk::first_launch);
+    if (!stream.empty()) streams_[each->first - format::kDeviceStreams] = std::move(stream);
+  }
+}
+
+void DeviceStreams::event(const format::DeviceEvent& event) {
+  scanned_.first_launch = std::min(scanned_.first_launch, event.launch_ticks);
+}
+
+void DeviceStreams::device_name(uint32_t device, format::StringId name) {
+  if (const model::StringId text = definitions_.text_of(name); text != 0) device_names_[device] = text;
+}
+
+void DeviceStreams::loss(format::Loss loss, uint64_t count, uint64_t ticks) {
+  losses_.push_back({loss, count, ticks, scanned_.chunk->offset});
+}
+
+void DeviceStreams::report_losses(model::Window window, model::Report& report) const {
+  // A loss is noted when it comes to light, which for a window's last work is after the window.
+  constexpr int64_t kLatenessNs = 5'000'000'000;
+  const Clock clock(file_);
+  for (const Lost& lost : losses_) {
+    const int64_t at_ns = clock.ns_at_any(lost.ticks);
+    if (at_ns < window.from_ns || at_ns - kLatenessNs > window.to_ns) continue;
+    const char* reason = kLossReasons[static_cast<size_t>(lost.loss)];
+    report.skip(reason, file_.path().filename().string(), lost.offset);
+    report.skipped[reason].count += lost.count - 1;
+  }
+}
+
+LaunchQueue::LaunchQueue(const format::ProcessFile& file, const DeviceStreams::Stream& stream)
+    : reader_(file), unread_(stream) {
+  refill();
+}
+
+bool LaunchQueue::IsLater::operator()(const format::DeviceEvent& left,
+                                      const format::DeviceEvent& right) const {
+  const auto order = [](const format::DeviceEvent& event) {
+    return std::tuple(event.launch_ticks, event.activity != format::Activity::kCall, event.begin_ticks);
+  };
+  return order(left) > order(right);
+}
+
+void LaunchQueue::event(const format::DeviceEvent& event) {
+  if (event.launch_ticks != UINT64_MAX) held_.push(event);
+}
+
+void LaunchQueue::refill() {
+  for (; !unread_.empty() && unread_.front().first_launch <= next_launch(); unread_ = unread_.subspan(1)) {
+    const format::Chunk& chunk = *unread_.front().chunk;
+    if (const auto records = reader_.records(chunk))
+      format::decode_device_records(*records, chunk.header.base_ticks, *this);
+  }
+}
+
+format::DeviceEvent LaunchQueue::pop() {
+  const format::DeviceEvent next = held_.top();
+  held_.pop();
+  refill();
+  return next;
+}
+
+}  // namespace opscope::importers::recording

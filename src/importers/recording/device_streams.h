@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <queue>
+#include <string>
+#include <vector>
+
+#include "format/device_records.h"
+#include "format/process_file.h"
+#include "importers/recording/clock.h"
+#include "importers/recording/definitions.h"
+#include "model/profile.h"
+#include "model/span_stack.h"
+
+namespace opscope::importers::recording {
+
+// The index of a process's device streams, and what they say besides their events.
+class DeviceStreams : private format::DeviceVisitor {
+ public:
+  struct Chunk {
+    const format::Chunk* chunk;
+    uint64_t first_launch;
+  };
+  using Stream = std::vector<Chunk>;  // by first launch
+
+  // `file` and `definitions` must outlive it.
+  DeviceStreams(const format::ProcessFile& file, const Definitions& definitions, model::Report& report);
+
+  // By the launching thread's stream, which may have no chunks of its own. 0: the launch is not known.
+  const std::map<format::StreamId, Stream>& by_launcher() const { return streams_; }
+  const std::map<uint32_t, model::StringId>& device_names() const { return device_names_; }
+
+  void report_losses(model::Window window, model::Report& report) const;
+
+ private:
+  struct Lost {
+    format::Loss loss;
+    uint64_t count;
+    uint64_t ticks;
+    uint64_t offset;
+  };
+
+  void event(const format::DeviceEvent& event) override;
+  void device_name(uint32_t device, format::StringId name) override;
+  void loss(format::Loss loss, uint64_t count, uint64_t ticks) override;
+
+  const format::ProcessFile& file_;
+  const Definitions& definitions_;
+  std::map<format::StreamId, Stream> streams_;
+  std::map<uint32_t, model::StringId> device_names_;
+  std::vector<Lost> losses_;
+  Chunk scanned_{};
+};
+
+// One stream's events in the order of their launches, each call before its work. They were written in the
+// order that they finished, which is nearly the same, so only a chunk or two are held at a time.
+class LaunchQueue : private format::DeviceVisitor {
+ public:
+  LaunchQueue(const format::ProcessFile& file, const DeviceStreams::Stream& stream);
+
+  // UINT64_MAX once there are no more.
+  uint64_t next_launch() const { return held_.empty() ? UINT64_MAX : held_.top().launch_ticks; }
+  format::DeviceEvent pop();
+
+ private:
+  struct IsLater {
+    bool operator()(const format::DeviceEvent& left, const format::DeviceEvent& right) const;
+  };
+
+  void event(const format::DeviceEvent& event) override;
+  void refill();
+
+  format::ProcessFile::Reader reader_;
+  std::span<const DeviceStreams::Chunk> unread_;
+  std::priority_queue<format::DeviceEvent, std::vector<format::DeviceEvent>, IsLater> held_;
+};
+
+}  // namespace opscope::importers::recording

@@ -1,0 +1,95 @@
+#include "importers/recording/launch_player.h"
+
+#include <algorithm>
+#include <array>
+
+#include "support/text.h"
+
+namespace opscope::importers::recording {
+
+using format::Activity;
+using model::Launch;
+
+model::PathId LaunchPaths::find(model::PathId site, Activity activity, model::StringId name, Launch how) {
+  const Key key{(uint64_t{site} << 32) | name,
+                (static_cast<uint32_t>(activity) << 8) | static_cast<uint32_t>(how)};
+  if (const auto known = known_.find(key); known != known_.end()) return known->second;
+  if (!is_learning_ || name == 0) return model::kRoot;
+  constexpr std::array kKinds = {model::Kind::kApi, model::Kind::kKernel, model::Kind::kMemcpy,
+                                 model::Kind::kMemset};
+  model::Frame frame{.kind = kKinds[static_cast<size_t>(activity) - 1], .name = name};
+  if (activity == Activity::kKernel) frame.name = paths_.strings().intern(demangled(paths_.strings()[name]));
+  const model::Position inside = paths_.inside(site);
+  return known_[key] = activity == Activity::kCall ? paths_.enter(inside, frame).path
+                                                   : paths_.launch(inside, frame, how);
+}
+
+LaunchPlayer::LaunchPlayer(const Pass& pass, const DeviceStreams::Stream& stream, bool launches_are_known)
+    : pass_(pass), clock_(pass.file), queue_(pass.file, stream), launches_are_known_(launches_are_known) {}
+
+model::PathId LaunchPlayer::path_of(const format::DeviceEvent& event, model::PathId site, Launch how) {
+  const model::PathId path =
+      pass_.launch_paths.find(site, event.activity, pass_.definitions.text_of(event.name), how);
+  if (path == model::kRoot)
+    pass_.report.skip("events whose path was lost", pass_.file.path().filename().string(), 0);
+  return path;
+}
+
+void LaunchPlayer::extend_report(int64_t begin_ns, int64_t end_ns) {
+  pass_.report.first_ns = std::min(pass_.report.first_ns, std::max(begin_ns, pass_.window.from_ns));
+  pass_.report.last_ns = std::max(pass_.report.last_ns, end_ns);
+}
+
+void LaunchPlayer::play_next(uint64_t ceiling_ticks, model::SpanStack& stack) {
+  const format::DeviceEvent event = queue_.pop();
+  if (event.activity != Activity::kCall) {
+    play_work(event, stack.innermost(), clock_.ns_at_any(event.launch_ticks), stack);
+    return;
+  }
+  // The call was timed by another clock, and is kept between the thread's own records.
+  ceiling_ticks = std::max(ceiling_ticks, floor_ticks_);
+  const uint64_t begin_ticks = std::clamp(event.begin_ticks, floor_ticks_, ceiling_ticks);
+  floor_ticks_ = std::clamp(event.end_ticks, begin_ticks, ceiling_ticks);
+  const int64_t begin_ns = clock_.ns_at_any(begin_ticks);
+  const int64_t end_ns = clock_.ns_at_any(floor_ticks_);
+  const model::PathId call = path_of(event, stack.innermost(), Launch::kDirect);
+  const bool is_played = !pass_.launch_paths.is_learning();
+  const uint64_t begun = stack.begun();  // the recording does not count this span
+  if (is_played) stack.begin(begin_ns, call);
+  while (queue_.next_launch() == event.launch_ticks) {
+    if (const format::DeviceEvent work = queue_.pop(); work.activity != Activity::kCall)
+      play_work(work, call, begin_ns, stack);
+  }
+  if (!is_played) return;
+  stack.end(end_ns);
+  stack.set_begun(begun);
+  if (pass_.window.holds(begin_ns)) extend_report(begin_ns, end_ns);
+}
+
+void LaunchPlayer::play_work(const format::DeviceEvent& event, model::PathId site, int64_t launch_ns,
+                             model::SpanStack& stack) {
+  const model::Paths& paths = pass_.launch_paths.paths();
+  const bool has_launch = launches_are_known_ && site != model::kRoot;
+  Launch how = has_launch ? Launch::kDirect : Launch::kNotRecorded;
+  if (paths[site].kind == model::Kind::kApi && paths.strings()[paths[site].name].ends_with("GraphLaunch"))
+    how = Launch::kGraphReplay;
+  if (event.captured < pass_.path_of_node.size() && pass_.path_of_node[event.captured] != model::kRoot) {
+    site = pass_.path_of_node[event.captured];
+    how = Launch::kGraphReplay;
+  }
+  const int64_t begin_ns = clock_.ns_at_any(event.begin_ticks);
+  const model::DeviceWork work{
+      .begin_ns = begin_ns,
+      .end_ns = begin_ns + static_cast<int64_t>(clock_.ns_in(event.end_ticks - event.begin_ticks)),
+      .launch_ns = has_launch ? launch_ns : model::kNoLaunch,
+      .path = path_of(event, site, how),
+      .device = event.device,
+      .stream = event.queue,
+      .correlation = event.correlation,
+      .bytes = event.bytes};
+  if (pass_.launch_paths.is_learning() || work.path == model::kRoot) return;
+  stack.launch(work, paths);
+  if (pass_.window.holds(launch_ns)) extend_report(work.begin_ns, work.end_ns);
+}
+
+}  // namespace opscope::importers::recording

@@ -1,0 +1,21 @@
+# Stand-ins for the vendors' libraries, which the Python tests load. They are built with the package.
+function(opscope_double name file)
+  add_library(${name} SHARED ${name}.cpp)
+  target_link_libraries(${name} PRIVATE opscope_options nvidia_headers Threads::Threads)
+  set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME ${file} CXX_VISIBILITY_PRESET default
+                                           LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/doubles)
+  target_compile_options(${name} PRIVATE -O1)
+endfunction()
+
+opscope_double(cupti_double libcupti.so.13)
+opscope_double(driver_double libcuda.so.1)
+opscope_double(nvtx_receiver nvtx_receiver.so)
+opscope_double(roctx_double libroctx64.so.4)
+
+opscope_package_folder(torch_folder torch lib/libtorch_cpu.so)
+if(torch_folder)
+  opscope_double(kineto_plugin kineto_plugin.so)
+  target_include_directories(kineto_plugin SYSTEM PRIVATE ${torch_folder}/include ${torch_folder}/include/kineto)
+  target_compile_definitions(kineto_plugin PRIVATE FMT_HEADER_ONLY)
+  target_link_libraries(kineto_plugin PRIVATE ${torch_folder}/lib/libtorch_cpu.so)
+endif()

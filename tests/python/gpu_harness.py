@@ -1,0 +1,64 @@
+"""Runs programs on the doubles in tests/doubles, which the developer's build puts in build/doubles."""
+
+import textwrap
+from pathlib import Path
+
+from harness import Run, ask
+
+ROOT = Path(__file__).parents[2]
+DOUBLES = ROOT / "build" / "doubles"
+DEVICE_KINDS = "kernel,memcpy,memset"
+
+# The kernels of one training step follow from fake_gpu.KERNEL_NS: `first` needs no gradient for its input.
+PREAMBLE = """
+import os, sys, threading, time
+import torch
+import opscope
+import fake_gpu
+from fake_gpu import cupti, kineto, launch
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.act, self.last = torch.nn.Linear(4, 4), torch.nn.ReLU(), torch.nn.Linear(4, 2)
+
+    def forward(self, x):
+        return self.last(self.act(self.first(x)))
+
+net = Net()
+"""
+STEP_KERNELS = {
+    ("addmm_kernel", "aten::addmm", "Net.first", "forward"): 1,
+    ("relu_kernel", "aten::relu", "Net.act", "forward"): 1,
+    ("addmm_kernel", "aten::addmm", "Net.last", "forward"): 1,
+    ("mm_kernel", "aten::mm", "Net.last", "backward"): 2,
+    ("mm_kernel", "aten::mm", "Net.first", "backward"): 1,
+}
+KERNEL_KEYS = "name,op,module,phase"
+
+
+def fake_gpu(kind="cuda", **more):
+    return {"FAKE_GPU": kind, "PYTHONPATH": str(ROOT / "tests" / "doubles" / "fake_gpu"), **more}
+
+
+def record_on_fake_gpu(folder, source, *options, kind="cuda", status=0, **env):
+    program = folder / "program.py"
+    program.write_text(PREAMBLE + textwrap.dedent(source))
+    run = Run.of(
+        [program], folder / "out.opscope", options=["--overwrite", *options], env=fake_gpu(kind, **env)
+    )
+    assert run.status == status, run.stderr
+    return run
+
+
+def kernels_of_steps(count):
+    return {key: calls * count for key, calls in STEP_KERNELS.items()}
+
+
+def skipped(run, words):
+    return sum(count for reason, count in run.info()["skipped"].items() if words in reason)
+
+
+def device_totals(run, by, kind, match="*"):
+    rows = ask("top", run.recording, "--by", by, "--kind", kind, "--match", match, "--limit", "0")["rows"]
+    return {row[by]: row["device_total_ns"] for row in rows}

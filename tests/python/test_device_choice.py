@@ -1,0 +1,61 @@
+"""`--device auto`, its self-check, and what `doctor` says."""
+
+import json
+import shutil
+
+import pytest
+
+import opscope
+from gpu_harness import KERNEL_KEYS, fake_gpu, kernels_of_steps, record_on_fake_gpu
+from opscope import _shim
+
+STEP = 'net(torch.ones(2, 4, device="cuda")).sum().backward()'
+
+
+@pytest.fixture
+def cache(tmp_path):
+    """A cache that has the adapter, and no verdict on any device."""
+    folder = tmp_path / "cache"
+    folder.mkdir()
+    shutil.copy(_shim.build(), folder)
+    return str(folder)
+
+
+def test_auto_checks_once_and_says_what_it_uses(tmp_path, cache):
+    first, second = (record_on_fake_gpu(tmp_path, STEP, OPSCOPE_CACHE_DIR=cache) for _ in range(2))
+    assert "checking how to record the work of Fake GPU" in first.stderr
+    assert "checking" not in second.stderr
+    assert "recording device work with cupti" in second.stderr
+    assert second.calls(KERNEL_KEYS, "kernel") == kernels_of_steps(1)
+
+
+def test_doctor_shows_a_failed_source_and_auto_takes_the_next(tmp_path, cache, opscope_cli):
+    broken = {"OPSCOPE_CACHE_DIR": cache, "CUPTI_DOUBLE_REFUSES": "1"}
+    rows = json.loads(opscope_cli("doctor", "--format", "json", env=fake_gpu(**broken)).stdout)["rows"]
+    checks = {row["check"]: row for row in rows}
+    assert [checks[name]["status"] for name in ("cupti", "kineto", "device")] == ["warning", "ok", "ok"]
+    assert "INSUFFICIENT_PRIVILEGES" in checks["cupti"]["detail"]
+    assert checks["device"]["detail"] == "Fake GPU: --device auto uses kineto"
+
+    run = record_on_fake_gpu(tmp_path, STEP, **broken)
+    assert "checking" not in run.stderr
+    assert "recording device work with kineto" in run.stderr
+    assert run.calls(KERNEL_KEYS, "kernel") == kernels_of_steps(1)
+
+
+def test_a_program_that_leaves_its_gpu_alone_is_left_alone(tmp_path, cache):
+    source = """
+        net(torch.ones(2, 4))
+        print(torch.cuda.is_initialized(), cupti.double_was_touched(), kineto.plugin_windows())
+    """
+    run = record_on_fake_gpu(tmp_path, source, "--quiet", OPSCOPE_CACHE_DIR=cache)
+    assert (run.stdout, run.stderr) == ("False 0 0\n", "")
+    assert not list(tmp_path.glob("cache/device-*"))
+
+
+def test_an_unknown_source_is_refused_with_the_choices(opscope_cli):
+    done = opscope_cli("run", "--device", "cuda", "train.py")
+    assert done.returncode == 2
+    assert "kineto" in done.stderr
+    with pytest.raises(opscope.Error, match="Choose from: auto, cupti, kineto, none"):
+        opscope.profile(device="cuda")
