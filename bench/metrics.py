@@ -102,9 +102,8 @@ def run_reports(folder: Path, dispatches: int) -> None:
     counters = write_workload(folder / "small", dispatches, ["--builtin"])
     table = folder / "small" / "pmc_perf.csv"
     command = (OPSCOPE, "metrics", "--builtin", "-p")
-    report.heading(
-        f"Metrics of {dispatches:,} dispatches of {COUNTERS:,} counters ({table.stat().st_size / 1e6:.0f} MB, cached), on one core"
-    )
+    size = f"{table.stat().st_size / 1e6:.0f} MB, cached"
+    report.heading(f"Metrics of {dispatches:,} dispatches of {COUNTERS:,} counters ({size}), on one core")
     report.line("floor: wc -l", str(cost("wc", "-l", table)))
     report.line(
         "peer: pandas, only to read it and take means", str(cost(sys.executable, "-c", PANDAS, table, runs=3))

@@ -21,11 +21,6 @@ constexpr size_t kLongestRow = size_t{1} << 26;
 constexpr int kMostRowsAboveHeader = 20;
 constexpr int kMostLinesInRow = 32;
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
-
 // Names of columns hold no delimiters, so the commonest candidate in a header is the one.
 char likely_delimiter(std::string_view header) {
   return std::ranges::max({',', ';', '\t', '|'}, {},
@@ -60,9 +55,17 @@ size_t common_prefix(const char* left, const char* right, size_t size) {
 
 }  // namespace
 
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
 std::string column_key(std::string_view name) {
   std::string key(trimmed(name));
-  for (char& letter : key) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  for (char& letter : key) {
+    if (letter == ' ') letter = '_';
+    if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
+  }
   return key;
 }
 

@@ -14,7 +14,8 @@
 
 namespace opscope::importers {
 
-// Trimmed and in capitals: the form in which names of columns are compared.
+std::string_view trimmed(std::string_view text);
+// KERNEL_NAME for " Kernel name": the form in which names of columns are compared.
 std::string column_key(std::string_view name);
 std::string lower_case(std::string text);
 

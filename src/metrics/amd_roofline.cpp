@@ -19,11 +19,11 @@ constexpr size_t kLevels = 4;
 
 // The traffic at each level, and then the work of each unit.
 std::vector<Quantity> quantities(const std::string& architecture) {
-  // These sizes are rocprofiler-compute's, so that points land where that tool puts them.
+  // The sizes for L1 and L2 are rocprofiler-compute's, so that points land where that tool puts them.
   std::vector<Quantity> all = {{"LDS", "$lds_bytes"},
                                {"L1", "64 * TCP_TOTAL_CACHE_ACCESSES_sum"},
                                {"L2", "64 * $l1_to_l2_requests"},
-                               {"HBM", "$fabric_read_bytes_by_difference + $fabric_write_bytes"},
+                               {"HBM", "$fabric_read_bytes + $fabric_write_bytes"},
                                {"FP64", "$vector_f64_flops"},
                                {"FP32", "$vector_f32_flops"},
                                {"FP16", "$vector_f16_flops"}};

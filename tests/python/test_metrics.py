@@ -472,6 +472,7 @@ SAVED_AGAIN = {
     "no last line end": lambda text: text.rstrip("\n"),
     "empty columns": lambda text: text.replace("\n", ",,\n"),
     "lower case": lambda text: text.replace(head := text.partition("\n")[0], head.lower()),
+    "words": lambda text: text.replace(head := text.partition("\n")[0], head.replace("_", " ")),
     "semicolons and decimal commas": lambda text: (
         text.replace(", ", "\0").replace(",", ";").replace(".", ",").replace("\0", ", ")
     ),
@@ -516,6 +517,12 @@ def test_damaged_cells_and_a_cut_lose_only_what_they_must(tmp_path):
     assert values(tmp_path, metric="Duration", by="dispatch") == {"0": 1001, "1": None}
     warnings = run_metrics(tmp_path).stderr
     assert all(words in warnings for words in ("is truncated", "not numbers: 1", "no sound timestamps: 1"))
+
+
+def test_a_row_of_totals_is_no_dispatch(tmp_path):
+    folder = workload(tmp_path, [*ROWS, {**dispatch(3, "", 3009), "Dispatch_ID": "Total"}])
+    assert values(folder, metric="Duration") == 1003
+    assert "rows that name no kernel: 1" in run_metrics(folder).stderr
 
 
 def test_a_cut_inside_the_last_counter_gives_no_smaller_number(tmp_path):

@@ -231,6 +231,12 @@ def test_damaged_rows_are_repaired_or_skipped_and_counted(tmp_path):
     assert any("broken quoting" in text and f"byte {len(head)} " in text for text in info["warnings"])
 
 
+def test_a_file_that_cannot_be_read_is_not_passed_over_in_silence(tmp_path):
+    (write_process(tmp_path) / "7_kernel_trace.csv").write_text("")
+    info = ask("info", tmp_path)
+    assert (info["device_ns"], info["skipped"]) == (11, {"files that are empty or lack their columns": 1})
+
+
 def test_other_csv_files_are_not_taken_for_traces(tmp_path, opscope_cli):
     path = write_csv(tmp_path / "7_kernel_stats.csv", [{"Name": "k", "Calls": 1, "TotalDurationNs": 5}])
     done = opscope_cli("top", path)

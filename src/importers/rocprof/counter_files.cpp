@@ -33,15 +33,20 @@ class DispatchColumns {
     }
   }
 
-  // Nothing for a last row that the end of the file cut.
+  // Nothing for a last row that the end of the file cut, or for one of totals or units.
   std::optional<Dispatch> read(Table& table, int64_t position, const Reading& reading) const {
     const auto [start_ns, duration_ns] = table.interval();
     if (std::isnan(duration_ns) && table.may_be_cut() && table.has("END_TIMESTAMP")) {
       table.mark_cut();
       return std::nullopt;
     }
+    const std::string_view name = trimmed(table.text(kernel_));
+    if (name.empty()) {
+      table.skip("rows that name no kernel");
+      return std::nullopt;
+    }
     return Dispatch{.id = table.integer(id_, position),
-                    .kernel = reading.intern(table.text(kernel_), table.name(), table.offset()),
+                    .kernel = reading.intern(name, table.name(), table.offset()),
                     .gpu = table.device(gpu_),
                     .stream = static_cast<uint32_t>(table.integer(stream_, 0)),
                     .grid_size = table.integer(grid_, 0),

@@ -107,7 +107,12 @@ std::vector<fs::path> subfolders_of(const fs::path& folder) {
 
 std::vector<File> recognised_files(const fs::path& folder, int subfolder_depth) {
   std::vector<File> files = files_in(folder);
-  for (File& file : files) file.content = content_of(Input(file.path));
+  for (File& file : files) {
+    file.content = content_of(Input(file.path));
+    const bool has_name = ending_of(file.stem()) == "results" ? file.path.extension() == ".db"
+                                                              : file.has_tool_name() && file.is_csv();
+    if (file.content == Content::kOther && has_name) file.content = Content::kUnreadable;
+  }
   std::erase_if(files, [](const File& file) { return file.content == Content::kOther; });
   if (subfolder_depth == 0) return files;
   for (const fs::path& subfolder : subfolders_of(folder)) {
@@ -169,7 +174,7 @@ size_t Table::column(const std::string& key) const {
 
 Table::Interval Table::interval() {
   constexpr double kCoarsestDigitNs = 1000;
-  constexpr int64_t kSixteenDigits = 1'000'000'000'000'000;
+  constexpr int64_t kSeventeenDigits = 10'000'000'000'000'000;
   constexpr uint64_t kRowsToBeSure = 3;
   const std::optional<ExactNumber> start = exact(start_column_), end = exact(end_column_);
   if (!start || !end) return {0, std::nan("")};
@@ -179,14 +184,13 @@ Table::Interval Table::interval() {
                     text(start_column_)));
   }
   // A spreadsheet keeps 15 digits of a number, and writes zeros for the rest.
-  const int64_t lost = start->whole >= 10 * kSixteenDigits ? 100 : 10;
   const bool is_rounded =
-      start->whole >= kSixteenDigits && start->whole % lost == 0 && end->whole % lost == 0;
+      start->whole >= kSeventeenDigits && start->whole % 100 == 0 && end->whole % 100 == 0;
   rounded_rows_ += is_rounded ? 1 : 0;
   if (++timed_rows_ == kRowsToBeSure && rounded_rows_ == kRowsToBeSure && !has("COUNTER_NAME")) {
     report_.notes.push_back(fmt::format(
-        "the timestamps of {} seem rounded to 15 digits, as by a spreadsheet, so times may be off by {} ns",
-        name(), lost));
+        "the timestamps of {} seem rounded to 15 digits, as by a spreadsheet, so times may be off by 100 ns",
+        name()));
   }
   return {start->whole, sound_duration(*start, *end)};
 }

@@ -11,7 +11,16 @@
 namespace opscope::importers::rocprof {
 
 // In the order that a trace reads them: host events say which process a device event is of.
-enum class Content : uint8_t { kDatabase, kHostEvents, kKernels, kCounters, kCopies, kAgents, kOther };
+enum class Content : uint8_t {
+  kDatabase,
+  kHostEvents,
+  kKernels,
+  kCounters,
+  kCopies,
+  kAgents,
+  kUnreadable,
+  kOther
+};
 
 struct File {
   std::filesystem::path path;
@@ -36,7 +45,7 @@ Content content_of(const Input& input);
 // The files of a folder by name, without compressed copies of others. Their content is not looked at.
 std::vector<File> files_in(const std::filesystem::path& folder);
 std::vector<std::filesystem::path> subfolders_of(const std::filesystem::path& folder);
-// Those that are ROCm's, with their content.
+// Those that are ROCm's, with their content. One that only has the name of such a file is kUnreadable.
 std::vector<File> recognised_files(const std::filesystem::path& folder, int subfolder_depth);
 
 // The key of a column by the name that rocprofiler-compute 3 gives it: END_TIMESTAMP for 1.x's EndNs.

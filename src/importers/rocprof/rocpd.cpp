@@ -18,10 +18,7 @@ class Reader {
  public:
   Reader(const File& file, const Reading& reading)
       : name_(file.path.string()), database_(Input(file.path)), reading_(reading) {
-    if (!database_.is_truncated()) return;
-    note_cut("is truncated");
-    // To index a table for a join, SQLite would read it to the cut, and fail before the first row.
-    database_.query("PRAGMA automatic_index = OFF").next();
+    if (database_.is_truncated()) note_cut("is truncated");
   }
 
   void read_calls(EventSink& sink) {

@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 constexpr int kSubfolderDepth = 3;
 
-bool has_events(const File& file) { return file.content != Content::kAgents; }
+bool has_events(const File& file) { return file.content < Content::kAgents; }
 
 // A folder is taken if it has such files itself, or nothing but folders that do. Any other may hold other
 // tools' traces too, and its parts are offered one by one.

@@ -45,11 +45,11 @@ variables:
   hbm_reads: {gfx908 gfx90a: TCC_EA_RDREQ_DRAM_sum, default: TCC_EA0_RDREQ_DRAM_sum}
   hbm_writes: {gfx908 gfx90a: TCC_EA_WRREQ_DRAM_sum, default: TCC_EA0_WRREQ_DRAM_sum}
   # A read is of 64 bytes, unless it is counted as one of 32 or, on MI300, as one of 128 (a "bubble").
-  fabric_double_reads: {gfx908 gfx90a: 0, default: TCC_BUBBLE_sum}
-  fabric_read_bytes_by_difference: 64 * ($fabric_reads + $fabric_double_reads) - 32 * $fabric_half_reads
+  # On gfx950 that would miss half the bytes, and each size has a counter of its own.
   fabric_read_bytes:
     gfx950: 32 * $fabric_half_reads + 64 * TCC_EA0_RDREQ_64B_sum + 128 * TCC_EA0_RDREQ_128B_sum
-    default: $fabric_read_bytes_by_difference
+    gfx908 gfx90a: 64 * $fabric_reads - 32 * $fabric_half_reads
+    default: 64 * ($fabric_reads + TCC_BUBBLE_sum) - 32 * $fabric_half_reads
   fabric_write_bytes: 32 * ($fabric_writes + $fabric_full_writes)
 
 panels:
