@@ -54,9 +54,12 @@ def follow_captures(kind: str) -> None:
     @functools.wraps(original_begin)
     def capture_begin(self: object, *args: Any, **kwargs: Any) -> Any:
         with _no_new_capture:
-            result = original_begin(self, *args, **kwargs)
             _capturing.add(id(self))
-        return result
+        try:
+            return original_begin(self, *args, **kwargs)
+        except BaseException:
+            _capturing.discard(id(self))
+            raise
 
     @functools.wraps(original_end)
     def capture_end(self: object, *args: Any, **kwargs: Any) -> Any:
@@ -69,17 +72,17 @@ def follow_captures(kind: str) -> None:
 
 
 def synchronize(kind: str) -> bool:
-    """Waits for the devices in use. Returns False, at once, if that would break the capture of a graph."""
+    """Waits for the devices in use. Returns False if one has failed, or a graph is being captured."""
     module = torch.get_device_module(kind)
-    with _no_new_capture:
+    # A device that has failed says so again to the program's own next call.
+    with _no_new_capture, contextlib.suppress(RuntimeError):
         if _capturing or ((query := capture_query(kind)) is not None and query()):
             return False
-        # A device that has failed says so again to the program's own next call.
-        with contextlib.suppress(RuntimeError):
-            for index in range(module.device_count()):
-                if _is_in_use(kind, index):
-                    module.synchronize(index)
-    return True
+        for index in range(module.device_count()):
+            if _is_in_use(kind, index):
+                module.synchronize(index)
+        return True
+    return False
 
 
 def _is_in_use(kind: str, index: int) -> bool:

@@ -37,12 +37,14 @@ def other_profiler() -> str | None:
     return next((tool for variable, tool in _OTHER_PROFILERS.items() if os.environ.get(variable)), None)
 
 
-def failures(kind: str, *, retry: bool = False) -> dict[str, str]:
+def failures(kind: str, *, without_cupti: bool = False, retry: bool = False) -> dict[str, str]:
     """Why each source fails, in the order of preference. The last has "" if one is sound.
 
     Many processes may ask at once: one runs the checks, and the others wait for it.
     """
-    name = f"device-{_fingerprint(kind)}.json"
+    has_cupti = kind == "cuda" and not torch.version.hip and not without_cupti
+    sources = ["cupti", "kineto"] if has_cupti else ["kineto"]
+    name = f"device-{sources[0]}-{_fingerprint(kind)}.json"
     try:
         path = _cache.folder_for(name) / name
         if not retry and (known := _remembered(path)):
@@ -50,12 +52,12 @@ def failures(kind: str, *, retry: bool = False) -> dict[str, str]:
         with _cache.locked(path.with_suffix(".lock")):
             if not retry and (known := _remembered(path)):
                 return known
-            found = _check(kind, quietly=retry)
+            found = _check(kind, sources, quietly=retry)
             with contextlib.suppress(OSError):
                 path.write_text(json.dumps(found))
             return found
     except OSError:
-        return _check(kind, quietly=retry)
+        return _check(kind, sources, quietly=retry)
 
 
 def _remembered(path: Path) -> dict[str, str] | None:
@@ -70,11 +72,11 @@ def _remembered(path: Path) -> dict[str, str] | None:
     return None if all(known.values()) and age_s > _cache.RETRY_AFTER_S else known
 
 
-def _check(kind: str, *, quietly: bool) -> dict[str, str]:
+def _check(kind: str, sources: list[str], *, quietly: bool) -> dict[str, str]:
     if not quietly:
         say(f"checking how to record the work of {_accelerator.name(kind)}; this is done once")
     found = {}
-    for source in ("cupti", "kineto") if kind == "cuda" and not torch.version.hip else ("kineto",):
+    for source in sources:
         command = [sys.executable, str(_SCRIPT), source, kind, *map(str, sys.path)]
         failure = _cache.failure_of(command, _TIMEOUT_S)
         found[source] = failure and _cache.last_error(failure)

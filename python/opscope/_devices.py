@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import torch
@@ -46,6 +48,7 @@ _is_awaiting_device = False
 _source: Source | None = None
 _is_running = False
 _is_handed_over = False  # to the program's own torch.profiler
+_has_program_used_kineto = False
 _announced: set[str] = set()
 
 
@@ -79,25 +82,31 @@ def flush() -> None:
         _capture.note_handover()
 
 
-@functools.partial(never_compiled, nor_callees=True)
-def _begin() -> None:
-    """An exception here would fail the program's first use of the device."""
-    global _is_awaiting_device, _source
-    _is_awaiting_device = False
-    if _wanted == "none":
-        return
+@contextlib.contextmanager
+def _harmlessly() -> Iterator[None]:
+    """For work inside a call of the program's, which must neither fail nor seem slow on that account."""
     started = _capture.ticks()
     try:
-        _source = _choose(_accelerator.built_for())
-        if _source is not None and _is_handed_over:
-            _capture.note_handover()
-        _resume()
+        yield
     except Exception as error:
         _give_up(repr(error))
     _capture.note_overhead_since(started)
 
 
-def _choose(kind: str | None) -> Source | None:
+@functools.partial(never_compiled, nor_callees=True)
+def _begin() -> None:
+    global _is_awaiting_device, _source
+    _is_awaiting_device = False
+    if _wanted == "none":
+        return
+    with _harmlessly():
+        _source = _choose(_accelerator.built_for())
+        if _source is not None and _is_handed_over:
+            _capture.note_handover()
+        _resume()
+
+
+def _choose(kind: str | None, *, without_cupti: bool = False) -> Source | None:
     from opscope import _device_check
 
     name = _wanted
@@ -105,7 +114,7 @@ def _choose(kind: str | None) -> Source | None:
         _give_up(f"{tool} is tracing the devices, and --markers would show it the layers")
         return None
     if name == "auto" and kind is not None:
-        failures = _device_check.failures(kind)
+        failures = _device_check.failures(kind, without_cupti=without_cupti)
         name = list(failures)[-1]
         if failures[name]:
             causes = "; ".join(f"{source}: {failure}" for source, failure in failures.items())
@@ -136,12 +145,16 @@ def _give_up(cause: str) -> None:
 
 
 def _resume() -> None:
-    global problem, _is_running
+    global problem, _is_running, _source
     if _source is None or _is_running or _is_handed_over:
         return
     problem = _source.start()
     _is_running = not problem
-    if problem:
+    # Older releases of Kineto keep hold of CUPTI once they have used it.
+    if problem and _wanted == "auto" and isinstance(_source, _Cupti) and _has_program_used_kineto:
+        _source = _choose(_accelerator.built_for(), without_cupti=True)
+        _resume()
+    elif problem:
         _give_up(problem)
 
 
@@ -176,19 +189,20 @@ def _give_way_to_torch_profiler() -> None:
         global _is_handed_over
         _is_handed_over = True
         if _is_running:
-            started = _capture.ticks()
-            _pause()
-            _capture.note_handover()
-            _capture.note_overhead_since(started)
+            with _harmlessly():
+                _pause()
+                _capture.note_handover()
         return original_prepare(*args, **kwargs)
 
     def disable(*args: Any, **kwargs: Any) -> Any:
-        global _is_handed_over
+        global _is_handed_over, _has_program_used_kineto
         result = original_disable(*args, **kwargs)
+        _has_program_used_kineto = True
         # Each of these goes on using CUPTI after torch.profiler has stopped.
         if os.environ.get("TEARDOWN_CUPTI") != "1" and "torch.profiler._cupti_monitor" not in sys.modules:
             _is_handed_over = False
-            _resume()
+            with _harmlessly():
+                _resume()
         return result
 
     for module in (profiler, torch.autograd):

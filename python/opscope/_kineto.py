@@ -49,7 +49,7 @@ class Windows:
     def flush(self) -> None:
         self.stop()
         if problem := self.start():
-            _warn_stopped(problem)
+            _give_up(problem)
 
     def stop(self) -> None:
         _capture.abandon_gate()
@@ -80,7 +80,7 @@ class Windows:
                 is_whole = is_idle and (_capture.keep_holding() or not goes_on)
                 opened = self._turn(opened, is_whole, goes_on)
         except Exception as error:
-            _warn_stopped(repr(error))
+            _give_up(repr(error))
             if _native._profiler_enabled():
                 with contextlib.suppress(RuntimeError):
                     _native._disable_profiler()
@@ -94,23 +94,20 @@ class Windows:
         """Ends a window, and returns when the next one opened."""
         result = _native._disable_profiler()
         reopened = closed = _capture.instant()
-        window = None
-        try:
-            with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
-                path = os.path.join(folder, "window.json")
-                result.save(path)  # it holds the GIL, so the program's threads may as well wait at the gate
-                del result
-                if goes_on:
-                    self._prepare()
-                    reopened = self._open()
-                _capture.open_gate()
-                window = _kineto_trace.read(os.fsencode(path))
-        finally:
-            _capture.write_window(window, opened, closed, is_whole)
+        with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
+            path = os.path.join(folder, "window.json")
+            result.save(path)  # it holds the GIL, so the program's threads may as well wait at the gate
+            del result
+            if goes_on:
+                self._prepare()
+                reopened = self._open()
+            _capture.open_gate()
+            _capture.write_window(_kineto_trace.read(os.fsencode(path)), opened, closed, is_whole)
         return reopened
 
 
-def _warn_stopped(cause: str) -> None:
+def _give_up(cause: str) -> None:
+    _capture.write_window(None, _capture.instant(), _capture.instant(), False)
     warn_once("DEVICE", f"device work is no longer recorded: {cause}. The program runs on.")
 
 

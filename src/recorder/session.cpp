@@ -159,12 +159,14 @@ format::StringId define_string(SessionId id, std::string_view text) {
   return with_session(id, [&](Session& current) { return current.dictionary.string(text); });
 }
 
-format::NodeId define_node(SessionId id, format::NodeId parent, format::Frame frame, format::NodeId origin) {
+format::NodeId define_node(SessionId id, format::NodeId parent, const format::Frame& frame,
+                           format::NodeId origin) {
+  format::Frame kept = frame;
   const format::NodeId node = with_session(id, [&](Session& current) {
-    if (frame.kind == format::FrameKind::kRange) frame.name = current.dictionary.limit_range_name(frame.name);
-    return current.dictionary.node(parent, frame, origin);
+    if (kept.kind == format::FrameKind::kRange) kept.name = current.dictionary.limit_range_name(kept.name);
+    return current.dictionary.node(parent, kept, origin);
   });
-  if (const NodeObserver observer = node_observer) observer(node, parent, frame, origin);
+  if (const NodeObserver observer = node_observer) observer(node, parent, kept, origin);
   return node;
 }
 

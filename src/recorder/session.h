@@ -52,7 +52,8 @@ class SessionEnded : public std::exception {};
 format::StreamId new_stream(SessionId id);
 void open_next_chunk(SessionId id, ChunkWriter& writer, const Preface& preface);
 format::StringId define_string(SessionId id, std::string_view text);
-format::NodeId define_node(SessionId id, format::NodeId parent, format::Frame frame, format::NodeId origin);
+format::NodeId define_node(SessionId id, format::NodeId parent, const format::Frame& frame,
+                           format::NodeId origin);
 void define_remote_end(SessionId id, const format::RemoteEnd& end);
 
 // Runs `work` so that no failure of the recorder reaches the program. It leaves foreign exceptions alone:

@@ -94,7 +94,7 @@ struct State {
   DeviceQueue device;
 };
 
-State& state = *new State();
+State& state = *new State();  // NOLINT(bugprone-throwing-static-initialization): never freed
 thread_local bool in_buffer_callback = false;
 thread_local bool is_capturing = false;
 
@@ -195,7 +195,7 @@ std::function<uint64_t(int64_t)> to_clients_clock() {
 // Fields that are not set hold rubbish. A copy or a memset moves a byte a nanosecond.
 template <class Record>
 void put_record(uint8_t* at, const Work& work, uint64_t start, uint64_t end) {
-  Record record;
+  Record record{};
   std::memset(&record, 0xab, sizeof record);
   record.kind = work.kind;
   record.start = start;

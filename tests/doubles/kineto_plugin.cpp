@@ -19,7 +19,6 @@ std::mutex mutex;
 bool is_tracing = false;
 std::vector<GenericTraceActivity> activities;
 std::atomic<int> windows{0};
-const libkineto::TraceSpan span(0, 0, "plugin");
 
 class Session : public libkineto::IActivityProfilerSession {
  public:
@@ -85,6 +84,7 @@ void plugin_register() {
 // On ROCm a call has the system's thread id. On CUDA it has part of pthread_self.
 void plugin_launch(const char* api, const char* name, int64_t duration_ns, bool as_rocm) {
   constexpr int64_t kCallNs = 10'000;
+  static const libkineto::TraceSpan span(0, 0, "plugin");
   static std::atomic<int> correlations{0};
   const int correlation = ++correlations;
   GenericTraceActivity call(span, ActivityType::CUDA_RUNTIME, api);

@@ -21,12 +21,23 @@ def cache(tmp_path):
     return str(folder)
 
 
-def test_auto_checks_once_and_says_what_it_uses(tmp_path, cache):
-    first, second = (record_on_fake_gpu(tmp_path, STEP, OPSCOPE_CACHE_DIR=cache) for _ in range(2))
+def test_auto_checks_once_says_what_it_uses_and_follows_cupti_to_kineto(tmp_path, cache):
+    first = record_on_fake_gpu(tmp_path, STEP, OPSCOPE_CACHE_DIR=cache)
     assert "checking how to record the work of Fake GPU" in first.stderr
-    assert "checking" not in second.stderr
-    assert "recording device work with cupti" in second.stderr
-    assert second.calls(KERNEL_KEYS, "kernel") == kernels_of_steps(1)
+    assert first.calls(KERNEL_KEYS, "kernel") == kernels_of_steps(1)
+
+    source = f"""
+        {STEP}
+        print("their turn", file=sys.stderr)
+        with torch.autograd.profiler.profile(use_kineto=True):
+            os.environ["CUPTI_DOUBLE_IS_HELD"] = "1"  # as by an older Kineto
+        {STEP}
+    """
+    second = record_on_fake_gpu(tmp_path, source, OPSCOPE_CACHE_DIR=cache)
+    before, after = second.stderr.split("their turn")
+    assert before == "opscope: recording device work with cupti\n"
+    assert "recording device work with kineto" in after
+    assert second.calls(KERNEL_KEYS, "kernel") == kernels_of_steps(2)
 
 
 def test_doctor_shows_a_failed_source_and_auto_takes_the_next(tmp_path, cache, opscope_cli):

@@ -52,14 +52,11 @@ void end_watched_operator(const void* token) {
   end_scope(token);
 }
 
-constinit Listener shims_listener{
-    .begin_operator = begin_operator,
-    .end_operator = end_operator,
-    .begin_range = [](const char* name, bool is_async) -> void* {
-      return new RangeHandle(name, 0, is_async);
-    },
-    .end_range = [](void* range) { delete static_cast<RangeHandle*>(range); },
-};
+void* begin_range(const char* name, bool is_async) { return new RangeHandle(name, 0, is_async); }
+
+void end_range(void* range) { delete static_cast<RangeHandle*>(range); }
+
+constinit Listener shims_listener{begin_operator, end_operator, begin_range, end_range};
 
 // Runs the call inside a scope, if `begin` opens one.
 template <class Begin>

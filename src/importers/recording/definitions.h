@@ -72,7 +72,7 @@ class Definitions : private format::DefinitionVisitor {
  private:
   struct Frame {
     model::Frame frame;
-    bool is_marker;  // sets a phase or a line, and is no step of the path
+    bool is_marker = false;  // sets a phase or a line, and is no step of the path
   };
 
   void counts(const format::IdCounts& counts) override;
