@@ -32,6 +32,7 @@ class profile(Profile):
         output: StrPath | None = None,
         *,
         shapes: bool = False,
+        counters: bool = False,
         overwrite: bool = False,
         device: str = "auto",
     ) -> None:
@@ -39,7 +40,8 @@ class profile(Profile):
             raise _core.Error(
                 f"unknown device source {device!r}. Choose from: {', '.join(_recording.DEVICE_SOURCES)}."
             )
-        self._output, self._shapes, self._overwrite, self._device = output, shapes, overwrite, device
+        self._output, self._overwrite = output, overwrite
+        self._shapes, self._counters, self._device = shapes, counters, device
         self._cleanup: contextlib.ExitStack | None = None
         self._problem: str | None = "the `with opscope.profile()` block has not ended. Ask after it."
         self._opened: _core.Profile | None = None
@@ -84,12 +86,17 @@ class profile(Profile):
         source = _recording.folder or str(self.path)
         if _recording.folder is None:
             cleanup.callback(_recording.stop)
-            _recording.start(source, shapes=self._shapes, device=self._device)
+            _recording.start(source, shapes=self._shapes, counters=self._counters, device=self._device)
             cleanup.enter_context(
-                _recording.followed_by_children(source, shapes=self._shapes, device=self._device)
+                _recording.followed_by_children(
+                    source, shapes=self._shapes, counters=self._counters, device=self._device
+                )
             )
-        elif self._shapes:
-            cleanup.callback(_recording.set_shapes, _recording.set_shapes(True))
+        else:
+            if self._shapes:
+                cleanup.callback(_recording.set_shapes, _recording.set_shapes(True))
+            if self._counters:
+                cleanup.callback(_recording.set_counters, _recording.set_counters(True))
         cleanup.callback(self._finish, source, _capture.ticks(), os.getpid())
 
     def _finish(self, source: str, began: int, process: int) -> None:

@@ -20,6 +20,7 @@ folder: str | None = None
 DEVICE_SOURCES = ("auto", "cupti", "kineto", "none")
 
 _shapes = False
+_counters = False
 _device = "none"
 _markers = ""
 
@@ -30,12 +31,13 @@ def start_from_environment() -> None:
         start(
             inherited,
             shapes=os.environ.get("OPSCOPE_SHAPES") == "1",
+            counters=os.environ.get("OPSCOPE_COUNTERS") == "1",
             device=os.environ.get("OPSCOPE_DEVICE", "auto"),
             markers=os.environ.get("OPSCOPE_MARKERS", ""),
         )
 
 
-def start(into: str, *, shapes: bool, device: str, markers: str = "") -> None:
+def start(into: str, *, shapes: bool, counters: bool, device: str, markers: str = "") -> None:
     global folder, _device, _markers
     folder, _device, _markers = into, device, markers
     if markers:
@@ -49,6 +51,7 @@ def start(into: str, *, shapes: bool, device: str, markers: str = "") -> None:
         if (rank := os.environ.get(variable, "")).isdecimal() and int(rank) < 2**31:
             _capture.set_rank(int(rank))
             break
+    set_counters(counters)
     set_shapes(shapes)
 
 
@@ -76,13 +79,22 @@ def set_shapes(shapes: bool) -> bool:
     return previous
 
 
+def set_counters(counters: bool) -> bool:
+    """Returns the previous setting."""
+    global _counters
+    previous, _counters = _counters, counters
+    _capture.set_counters(counters)
+    return previous
+
+
 @contextlib.contextmanager
-def followed_by_children(into: str, *, shapes: bool, device: str) -> Iterator[None]:
+def followed_by_children(into: str, *, shapes: bool, counters: bool, device: str) -> Iterator[None]:
     """Makes the Python processes that are started meanwhile record too."""
     search_path = filter(None, [os.path.join(_PACKAGE, "_boot"), os.environ.get("PYTHONPATH")])
     ours = {
         "OPSCOPE_RECORDING": into,
         "OPSCOPE_SHAPES": str(int(shapes)),
+        "OPSCOPE_COUNTERS": str(int(counters)),
         "OPSCOPE_DEVICE": device,
         "PYTHONPATH": ":".join(search_path),
     }

@@ -18,6 +18,7 @@ from opscope._imports import warn_once, when_imported
 def attach(*, shapes: bool, device: str, markers: str) -> None:
     _install()
     _note_rank()
+    _capture.follow_compute_threads(torch._C.set_num_threads, torch.get_num_threads())
     _custom_operators.reveal()
     if _load_adapter():
         _capture.attach_shim(shapes)

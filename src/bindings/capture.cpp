@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 
+#include "adapters/python/builtin_hook.h"
 #include "adapters/python/exit_hooks.h"
 #include "adapters/python/off_the_clock.h"
 #include "adapters/torch/hooks.h"
@@ -63,6 +64,12 @@ void load_shim(const nb::bytes& path) {
   torch::use_shim(loaded_shim);
 }
 
+void note_compute_threads(PyObject* count) {
+  const long threads = PyLong_AsLong(count);
+  if (threads < 0) return PyErr_Clear();
+  recorder::set_property(format::Property::kComputeThreads, std::to_string(threads));
+}
+
 void bind_session(nb::module_& module) {
   module.def("start", start);
   module.def("stop", stop);
@@ -101,6 +108,10 @@ void bind_hooks(nb::module_& module) {
   module.def("hook_modules", [](nb::handle type) { torch::hook_modules(type.ptr()); });
   module.def("hook_return",
              [](nb::handle function, nb::handle after) { torch::hook_return(function.ptr(), after.ptr()); });
+  module.def("follow_compute_threads", [](nb::handle setter, nb::handle count) {
+    python::hook_builtin_setter<note_compute_threads>(setter.ptr());
+    note_compute_threads(count.ptr());
+  });
   module.def("load_shim", load_shim);
   module.def("attach_shim", [](bool shapes) {
     if (shapes) recorder::set_process_flag(format::kHasShapes, true);

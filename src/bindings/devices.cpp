@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "adapters/counters/counters.h"
 #include "adapters/cupti/collector.h"
 #include "adapters/kineto/forks.h"
 #include "adapters/kineto/gate.h"
@@ -50,6 +51,12 @@ std::string start_markers(const std::string& kind) {
   return {};
 }
 
+void set_counters(bool on) {
+  if (!on) return counters::stop();
+  counters::start();
+  torch::watch_operators(true);
+}
+
 cupti::CallSite locate_call() {
   cupti::CallSite site;
   torch::Tracker::with_current(
@@ -87,6 +94,7 @@ void write_window(nb::handle capsule, Instant opened, Instant closed, bool is_wh
 }  // namespace
 
 void bind_devices(nb::module_& module) {
+  module.def("set_counters", set_counters);
   module.def("follow_paths", markers::follow_paths);
   module.def("start_markers", start_markers);
 
@@ -111,6 +119,7 @@ void bind_devices(nb::module_& module) {
 }
 
 void stop_devices() {
+  counters::stop();
   markers::stop();
   torch::watch_operators(false);
   delete std::exchange(idle_writer, nullptr);

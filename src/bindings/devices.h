@@ -4,7 +4,7 @@
 
 namespace opscope {
 
-// Adds the markers, and the sources of device work, to opscope._capture.
+// Adds the counters, the markers and the sources of device work, to opscope._capture.
 void bind_devices(nanobind::module_& module);
 
 // Call before the session stops.

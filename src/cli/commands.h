@@ -18,6 +18,7 @@ struct RunOptions {
   std::string device = "auto";
   std::string markers;
   bool shapes = false;
+  bool counters = false;
   bool overwrite = false;
   bool append = false;
   bool quiet = false;

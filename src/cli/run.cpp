@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
+#include <set>
 
 #include "analysis/summary.h"
 #include "cli/child.h"
@@ -69,6 +70,7 @@ void tell_children(const RunOptions& options, const fs::path& recording, const f
   ::setenv("PYTHONPATH", ((package / "_boot").string() + (others.empty() ? "" : ":" + others)).c_str(), 1);
   ::setenv("OPSCOPE_RECORDING", fs::absolute(recording).c_str(), 1);
   ::setenv("OPSCOPE_SHAPES", options.shapes ? "1" : "0", 1);
+  ::setenv("OPSCOPE_COUNTERS", options.counters ? "1" : "0", 1);
   ::setenv("OPSCOPE_DEVICE", options.device.c_str(), 1);
   if (!options.markers.empty()) ::setenv("OPSCOPE_MARKERS", options.markers.c_str(), 1);
   if (options.quiet) ::setenv("OPSCOPE_QUIET", "1", 1);
@@ -85,7 +87,21 @@ std::string quoted(const std::string& word) {
   return views::printable(text) + "'";
 }
 
-void summarise(const fs::path& recording, bool quiet) {
+std::vector<std::string> counter_notes(const model::Profile& profile) {
+  struct Notes : model::Fold {
+    void begin_thread(const model::Thread& thread) override {
+      for (std::string& note : thread.process->counter_notes()) distinct.insert(std::move(note));
+    }
+    void add(std::span<const model::Span> /*spans*/) override {}
+
+    std::set<std::string> distinct;
+  } notes;
+  notes.group_of_path.resize(profile.paths().size());
+  profile.run(notes);
+  return {notes.distinct.begin(), notes.distinct.end()};
+}
+
+void summarise(const fs::path& recording, const RunOptions& options) {
   // Where recording had to stop, the process that stopped it has given the one warning.
   if (!format::is_recording_folder(recording)) return;
   const bool stopped = fs::exists(recording / format::kStoppedFile);
@@ -97,15 +113,16 @@ void summarise(const fs::path& recording, bool quiet) {
          "`opscope doctor` checks the set-up."});
     return;
   }
-  if (quiet) return;
+  if (options.quiet) return;
   model::Profile profile = importers::load({recording});
   profile.on_progress(views::progress_on_stderr());
   const analysis::Summary summary = analysis::summary(profile);
   const views::Terminal terminal = views::Terminal::of(STDERR_FILENO);
   tell("\n" + views::to_text(summary, terminal) + "\n");
   if (!stopped) warn(summary.info.warnings);
-  tell(views::wrap(fmt::format("Recorded {1}in {0}. Next: opscope tree {0}", quoted(recording.string()),
-                               stopped ? "in part " : ""),
+  if (options.counters) warn(counter_notes(profile));
+  tell(views::wrap(fmt::format("Recorded {1}in {0}. Next: opscope {2} {0}", quoted(recording.string()),
+                               stopped ? "in part " : "", options.counters ? "metrics" : "tree"),
                    terminal));
 }
 
@@ -145,7 +162,7 @@ void run(const RunOptions& options) {
   const int status = run_in_place(program->string(), command);
   end_like_if_interrupted(status);
   try {
-    if (recording) summarise(*recording, options.quiet);
+    if (recording) summarise(*recording, options);
   } catch (const std::exception& error) {
     warn({fmt::format("no summary: {}", error.what())});
   }

@@ -32,6 +32,10 @@ void add_run(CLI::App& app) {
   command.add_flag("--shapes", options.shapes, "Record the shapes and types of operators' inputs")
       ->envname("OPSCOPE_SHAPES");
   command
+      .add_flag("--counters", options.counters,
+                "Count each operator's CPU time, faults, cycles and more, for `opscope metrics`")
+      ->envname("OPSCOPE_COUNTERS");
+  command
       .add_option("--device", options.device,
                   "Where GPU work comes from (default: auto, the first that passes a self-check)")
       ->check(CLI::IsMember({"auto", "cupti", "kineto", "none"}))

@@ -8,7 +8,7 @@
 namespace opscope::format {
 namespace {
 
-enum class Tag : uint8_t { kCounts = 1, kString, kFrame, kNode, kRemoteEnd };
+enum class Tag : uint8_t { kCounts = 1, kString, kFrame, kNode, kRemoteEnd, kProperty };
 
 bool take_record(Tag tag, std::span<const uint8_t>& rest, IdCounts& ids, DefinitionVisitor& visitor) {
   switch (tag) {
@@ -46,6 +46,12 @@ bool take_record(Tag tag, std::span<const uint8_t>& rest, IdCounts& ids, Definit
       visitor.remote_end({static_cast<StreamId>(fields[0]), fields[1], fields[2]});
       return true;
     }
+    case Tag::kProperty: {
+      std::array<uint32_t, 2> fields{};
+      if (!take_fields(rest, fields) || fields[0] > UINT8_MAX) return false;
+      visitor.property(static_cast<Property>(fields[0]), fields[1]);
+      return true;
+    }
   }
   return false;
 }
@@ -72,6 +78,10 @@ uint8_t* put_node(uint8_t* at, NodeId id, const NodeRecord& node) {
 
 uint8_t* put_remote_end(uint8_t* at, const RemoteEnd& end) {
   return put_record(at, Tag::kRemoteEnd, {end.stream, end.span, end.ticks});
+}
+
+uint8_t* put_property(uint8_t* at, Property property, StringId text) {
+  return put_record(at, Tag::kProperty, {static_cast<uint8_t>(property), text});
 }
 
 bool decode_definitions(std::span<const uint8_t> records, DefinitionVisitor& visitor) {

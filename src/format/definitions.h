@@ -26,11 +26,15 @@ struct RemoteEnd {
   uint64_t ticks;
 };
 
+// A fact about the process, as text. A later record replaces an earlier one.
+enum class Property : uint8_t { kCpuName = 1, kComputeThreads, kCounters, kWhyCountersAreMissing };
+
 uint8_t* put_counts(uint8_t* at, const IdCounts& counts);
 uint8_t* put_string(uint8_t* at, std::string_view text);
 uint8_t* put_frame(uint8_t* at, const FrameRecord& frame);
 uint8_t* put_node(uint8_t* at, NodeId id, const NodeRecord& node);
 uint8_t* put_remote_end(uint8_t* at, const RemoteEnd& end);
+uint8_t* put_property(uint8_t* at, Property property, StringId text);
 
 class DefinitionVisitor {
  public:
@@ -40,6 +44,7 @@ class DefinitionVisitor {
   virtual void frame(FrameId id, const FrameRecord& frame) = 0;
   virtual void node(NodeId id, const NodeRecord& node) = 0;
   virtual void remote_end(const RemoteEnd& end) = 0;
+  virtual void property(Property property, StringId text) = 0;
 };
 
 // Visits one chunk's records up to the first that is cut or malformed, and says whether that was all of them.

@@ -23,7 +23,15 @@ enum class Note : uint8_t {
   kOverhead = 4,      // value: the ticks that opscope itself took; the next record counts from their end
   kShapes = 5,        // value: a string, for the next span to begin
   kStep = 6,
+  kCounted = 7,  // ends a stretch of the innermost operator's own work; value: 1 if it lacks hardware counts
+  kFirstCounter = 32,  // and one more for each counter; value: its count in the stretch that is about to end
 };
+
+inline constexpr size_t kCounters = 7;
+
+constexpr Note note_of_counter(size_t counter) {
+  return static_cast<Note>(static_cast<size_t>(Note::kFirstCounter) + counter);
+}
 
 // A word is 2, 3, 4 or 8 bytes long, as its low two bits say. The usual two need no branch, where a varint's
 // would be mispredicted on most time deltas.

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/counters.h"
 #include "model/paths.h"
 
 namespace opscope::model {
@@ -19,6 +20,13 @@ struct Process {
   std::string name;  // its pid, after its host where an input spans several
   std::optional<int> rank;
   std::map<uint32_t, std::string> device_names;
+  int compute_threads = 0;
+  std::string cpu_name;
+  CounterSet counters;  // those that were recorded; the others are missing, and not 0
+  std::string why_counters_are_missing;
+
+  // What a reader of its counts should know, as sentences.
+  std::vector<std::string> counter_notes() const;
 };
 
 // Stands for the thread of device work whose launch is not known.
@@ -87,9 +95,10 @@ class Fold {
   // Says whose events follow. A thread can come up more than once.
   virtual void begin_thread(const Thread& /*thread*/) {}
   virtual void add(std::span<const Span> spans) = 0;
-  // These come among the events of the thread that launched or allocated, whatever their groups.
+  // These come among the events of the thread that launched, allocated or counted, whatever their groups.
   virtual void add_device(const DeviceWork& /*work*/, const Charge& /*charge*/) {}
   virtual void add_allocation(const Allocation& /*allocation*/, const Charge& /*charge*/) {}
+  virtual void add_counts(const Counts& /*counts*/, const Charge& /*charge*/) {}
   virtual void mark_step(int64_t /*at_ns*/) {}
   virtual void end_thread() {}
 };

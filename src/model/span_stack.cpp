@@ -128,6 +128,14 @@ void SpanStack::allocate(const Allocation& allocation, const Paths& paths) {
   batch_->fold().add_allocation(allocation, charge(top_->path, allocation.at_ns, paths));
 }
 
+bool SpanStack::count(const CounterValues& values, int64_t now_ns, const Paths& paths) {
+  const Open* span = top_;
+  while (span->serial != 0 && paths[span->path].kind != Kind::kOp) --span;
+  if (span->serial == 0 || !window_.holds(span->begin_ns)) return false;
+  batch_->fold().add_counts({span->path, values}, charge(span->path, now_ns, paths));
+  return true;
+}
+
 void SpanStack::suspend_all() {
   while (suspend()) {
   }

@@ -102,6 +102,8 @@ class SpanStack {
   // whose launch is not known. A replayed graph's work also counts for the frames that it was captured in.
   void launch(const DeviceWork& work, const Paths& paths);
   void allocate(const Allocation& allocation, const Paths& paths);
+  // Charges counts to the innermost operator. Returns whether there is one, in the window.
+  bool count(const CounterValues& values, int64_t now_ns, const Paths& paths);
 
   void end_all(int64_t now_ns);
   void add_overhead(int64_t duration_ns) { overhead_ns_ += duration_ns; }

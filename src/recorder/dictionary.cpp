@@ -87,6 +87,11 @@ format::NodeId Dictionary::node(format::NodeId parent, const format::Frame& fram
                 [&](uint32_t id) { writer_.commit(format::put_node(reserve(), id, record)); });
 }
 
+void Dictionary::property(format::Property property, std::string_view text) {
+  const format::StringId id = string(text);
+  writer_.commit(format::put_property(reserve(), property, id));
+}
+
 void Dictionary::remote_end(const format::RemoteEnd& end) {
   writer_.commit(format::put_remote_end(reserve(), end));
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "format/events.h"
 #include "format/folder.h"
 #include "recorder/clock.h"
+#include "recorder/cpu_name.h"
 #include "recorder/dictionary.h"
 #include "support/descriptor.h"
 
@@ -40,6 +42,8 @@ struct Session {
   std::unique_ptr<OutputFile> file;
   Dictionary dictionary{[this]() -> OutputFile& { return output(); }};
   format::StreamId streams = 0;
+  // Written with the first stream, since a process that has no events has no file.
+  std::map<format::Property, std::string> properties{{format::Property::kCpuName, cpu_name()}};
 };
 
 // No destructor runs on these at exit, when other threads may still be recording.
@@ -134,6 +138,16 @@ void set_rank(int32_t rank) {
   session->publish_header();
 }
 
+void set_property(format::Property property, std::string text) {
+  guarded([&] {
+    with_session(active_session(), [&](Session& current) {
+      if (current.streams > 0 && current.properties[property] != text)
+        current.dictionary.property(property, text);
+      current.properties[property] = std::move(text);
+    });
+  });
+}
+
 void seal_definitions() {
   const std::scoped_lock lock(mutex);
   if (session != nullptr) session->dictionary.writer().seal();
@@ -145,6 +159,9 @@ format::StreamId new_stream(SessionId id) {
   return with_session(id, [](Session& current) {
     // Even a child that defines nothing must say how many of its parent's ids it inherits.
     current.dictionary.open();
+    if (current.streams == 0) {
+      for (const auto& [property, text] : current.properties) current.dictionary.property(property, text);
+    }
     return ++current.streams;
   });
 }

@@ -77,6 +77,11 @@ class ThreadStream {
   // Takes the time since `start` out of every open span.
   void overhead_since(uint64_t start) { commit(put_overhead(start, ticks())); }
 
+  // The next record will then cause no stall.
+  void make_room() {
+    if (writer_.room() < 2 * format::kEventSlackBytes) next_chunk();
+  }
+
   void seal() { writer_.seal(); }
 
  private:

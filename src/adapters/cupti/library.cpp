@@ -54,15 +54,16 @@ void find(void* handle, const char* name, Function& function) {
 
 Library Library::load() {
   void* handle = open_library();
+  Library library{};
+  find(handle, "cuptiGetResultString", library.result_string);
   decltype(&cuptiGetVersion) get_version = nullptr;
   find(handle, "cuptiGetVersion", get_version);
   uint32_t version = 0;
-  if (get_version(&version) != CUPTI_SUCCESS || version < kFirstOfCuda12 || version >= kFirstOfCuda14) {
+  library.check(get_version(&version), "start");
+  if (version < kFirstOfCuda12 || version >= kFirstOfCuda14) {
     throw Unavailable("this libcupti has API version " + std::to_string(version) +
                       ", and opscope reads the records of CUDA 12 and 13");
   }
-  Library library{};
-  find(handle, "cuptiGetResultString", library.result_string);
   find(handle, "cuptiSubscribe", library.subscribe);
   find(handle, "cuptiUnsubscribe", library.unsubscribe);
   find(handle, "cuptiEnableCallback", library.enable_callback);

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <atomic>
 
+#include "adapters/counters/counters.h"
 #include "adapters/kineto/gate.h"
 #include "adapters/kineto/threads.h"
 #include "adapters/markers/markers.h"
 #include "adapters/python/function_hook.h"
 #include "adapters/python/native_callable.h"
 #include "adapters/torch/tracker.h"
+#include "support/operator_arguments.h"
 
 namespace opscope::torch {
 namespace {
@@ -29,17 +31,19 @@ namespace {
   if (!Tracker::try_end_nested(token)) end_scope(token);
 }
 
-// Markers and Kineto have work to do at each operator. They get entry points of their own, so that the plain
-// ones pay nothing for them.
+// Counters, markers and Kineto have work to do at each operator. They get entry points of their own, so that
+// the plain ones pay nothing for them.
 std::atomic<bool> is_watched{false};
 
 template <class Begin>
 void begin_watched(const void* token, const Begin& begin) {
   Tracker::with_current([&](Tracker& tracker) {
+    counters::pause(tracker.stream());
     kineto::note_thread(tracker.stream());
     if (kineto::gate_is_closing() && tracker.is_between_operators()) kineto::pass_gate(tracker.stream());
     begin(tracker);
     markers::begin_operator(token, tracker.open_scopes());
+    counters::resume_inside(tracker.stream(), token);
   });
 }
 
@@ -48,15 +52,19 @@ void begin_watched_operator(const Operator& op) {
 }
 
 void end_watched_operator(const void* token) {
+  Tracker::with_current([](Tracker& tracker) { counters::pause(tracker.stream()); });
   markers::end_operator(token);
   end_scope(token);
+  Tracker::with_current([token](Tracker& tracker) { counters::resume_after(tracker.stream(), token); });
 }
 
 void* begin_range(const char* name, bool is_async) { return new RangeHandle(name, 0, is_async); }
 
 void end_range(void* range) { delete static_cast<RangeHandle*>(range); }
 
-constinit Listener shims_listener{begin_operator, end_operator, begin_range, end_range};
+bool needs_arguments(const char* name) { return cost_needs_arguments(name); }
+
+constinit Listener shims_listener{begin_operator, end_operator, begin_range, end_range, needs_arguments};
 
 // Runs the call inside a scope, if `begin` opens one.
 template <class Begin>

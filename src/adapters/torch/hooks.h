@@ -13,7 +13,7 @@ namespace opscope::torch {
 
 const Listener& listener();
 
-// Lets the markers and Kineto see each operator, from now on.
+// Lets the counters, the markers and Kineto see each operator, from now on.
 void watch_operators(bool watched);
 
 // Observes every module call. Needs the GIL, as does all below.

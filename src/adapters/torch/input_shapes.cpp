@@ -3,7 +3,24 @@
 #include <algorithm>
 #include <cctype>
 
+#include "support/operator_arguments.h"
+
 namespace opscope::torch {
+namespace {
+
+std::string format_arguments(std::span<const int64_t> words) {
+  std::string text;
+  for (size_t at = 0; at < words.size();) {
+    text += at == 0 ? kArgumentsMark : ';';
+    const int64_t count = words[at++];
+    if (count == kTensorArgument) text += 'T';
+    for (int64_t item = 0; item < count && at < words.size(); ++item)
+      text += (item == 0 ? "" : ",") + std::to_string(words[at++]);
+  }
+  return text;
+}
+
+}  // namespace
 
 std::string format_inputs(std::span<const int64_t> words, const char* (*type_name)(int64_t)) {
   std::string text;
@@ -12,6 +29,7 @@ std::string format_inputs(std::span<const int64_t> words, const char* (*type_nam
   };
   for (size_t at = 0; at < words.size();) {
     const int64_t word = words[at++];
+    if (word == kArgumentsFollow) return text + format_arguments(words.subspan(at));
     if (word == kListCloses) {
       text += ']';
     } else if (word == kListOpens || word == kMoreFollow) {

@@ -69,6 +69,12 @@ class Definitions : private format::DefinitionVisitor {
 
   const std::multimap<format::StreamId, format::RemoteEnd>& remote_ends() const { return remote_ends_; }
 
+  // Empty if the process did not give it.
+  std::string_view text_of(format::Property property) const {
+    const auto found = properties_.find(property);
+    return paths_.strings()[found == properties_.end() ? 0 : found->second];
+  }
+
  private:
   struct Frame {
     model::Frame frame;
@@ -80,6 +86,9 @@ class Definitions : private format::DefinitionVisitor {
   void frame(format::FrameId id, const format::FrameRecord& record) override;
   void node(format::NodeId id, const format::NodeRecord& record) override;
   void remote_end(const format::RemoteEnd& end) override { remote_ends_.emplace(end.stream, end); }
+  void property(format::Property property, format::StringId text) override {
+    properties_[property] = text_of(text);
+  }
 
   model::Paths& paths_;
   const Definitions* parent_;
@@ -89,6 +98,7 @@ class Definitions : private format::DefinitionVisitor {
   IdMap<Frame> frames_;
   IdMap<model::Position> nodes_;
   std::multimap<format::StreamId, format::RemoteEnd> remote_ends_;
+  std::map<format::Property, model::StringId> properties_;
 };
 
 }  // namespace opscope::importers::recording

@@ -1,6 +1,7 @@
 #include "importers/recording/process.h"
 
 #include <algorithm>
+#include <charconv>
 #include <memory>
 #include <utility>
 
@@ -30,6 +31,7 @@ class ThreadPlayer {
       if (chunk.header.sequence != expected) {
         skip("gaps in a thread's events");
         stack_.end_all(last_ns());
+        counts_ = {};
       }
       expected = chunk.header.sequence + 1;
       stack_.set_begun(chunk.header.spans_before);
@@ -79,8 +81,16 @@ class ThreadPlayer {
       case format::Note::kStep:
         if (in_window) pass_->batch.fold().mark_step(now_ns);
         return;
+      case format::Note::kCounted:
+        if (stack_.count(std::exchange(counts_, {}), now_ns, pass_->launch_paths.paths()) && value != 0)
+          skip("hardware counts of stretches in which they could not be had");
+        return;
+      default:
+        break;
     }
-    skip("records of an unknown type");
+    const size_t counter = static_cast<size_t>(note) - static_cast<size_t>(format::Note::kFirstCounter);
+    if (counter >= format::kCounters) return skip("records of an unknown type");
+    counts_[counter] = value;
   }
 
   // Ends the spans that other threads ended after this one's last record.
@@ -152,11 +162,20 @@ class ThreadPlayer {
   uint64_t last_ticks_ = 0;
   int64_t first_ns_ = 0;
   model::StringId shapes_ = 0;
+  std::array<uint64_t, format::kCounters> counts_{};
 };
 
 class NoFold : public model::Fold {
   void add(std::span<const model::Span> /*spans*/) override {}
 };
+
+// 0 if it is none.
+template <class Number>
+Number number_in(std::string_view text) {
+  Number number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
 
 // The threads that have records or launched work, by stream.
 std::map<format::StreamId, uint64_t> threads_of(const RecordedProcess& process) {
@@ -192,6 +211,11 @@ RecordedProcess::RecordedProcess(format::ProcessFile from, const RecordedProcess
       definitions(file, parent == nullptr ? nullptr : &parent->definitions, paths, report),
       device_streams(file, definitions, report),
       launch_paths(paths) {
+  using format::Property;
+  identity.cpu_name = definitions.text_of(Property::kCpuName);
+  identity.compute_threads = number_in<int>(definitions.text_of(Property::kComputeThreads));
+  identity.counters = number_in<uint64_t>(definitions.text_of(Property::kCounters));
+  identity.why_counters_are_missing = definitions.text_of(Property::kWhyCountersAreMissing);
   for (const auto& [device, name] : device_streams.device_names())
     identity.device_names[device] = paths.strings()[name];
   if (!device_streams.by_launcher().empty()) {

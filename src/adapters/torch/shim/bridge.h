@@ -23,6 +23,10 @@ inline constexpr int64_t kListOpens = -1;
 inline constexpr int64_t kListCloses = -2;
 inline constexpr int64_t kMoreFollow = -3;
 inline constexpr int64_t kUnknownRank = -4;
+// After those, for some operators, come all their arguments: each is a tensor, or a count and that many
+// integers.
+inline constexpr int64_t kArgumentsFollow = -5;
+inline constexpr int64_t kTensorArgument = -6;
 
 struct Operator {
   const void* token = nullptr;  // the same when it ends
@@ -42,6 +46,7 @@ struct Listener {
   void (*end_operator)(const void* token);
   void* (*begin_range)(const char* name, bool is_async);  // may return null
   void (*end_range)(void* range);
+  bool (*needs_arguments)(const char* name);
 };
 
 // What the shim offers.

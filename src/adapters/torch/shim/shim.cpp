@@ -36,6 +36,13 @@ class Inputs {  // NOLINT(*-member-init): the words are written before they are 
     }
   }
 
+  void add_arguments(c10::ArrayRef<const c10::IValue> arguments) {
+    const size_t tensors_end = size_;
+    push(kArgumentsFollow);
+    for (const c10::IValue& value : arguments) add_argument(value);
+    if (tensors_end == 0 || size_ == words_.size()) size_ = tensors_end;  // part of them would mislead
+  }
+
   void describe(Operator& op) const {
     op.inputs = words_.data();
     op.input_words = size_;
@@ -44,6 +51,17 @@ class Inputs {  // NOLINT(*-member-init): the words are written before they are 
  private:
   static bool holds_tensors(c10::ArrayRef<c10::IValue> list) {
     return list[0].isTensor() || list[0].isNone();
+  }
+
+  void add_argument(const c10::IValue& value) {
+    if (value.isTensor()) return push(value.toTensor().defined() ? kTensorArgument : 0);
+    const c10::ArrayRef<c10::IValue> items = value.isList() ? value.toListRef() : c10::ArrayRef(value);
+    for (const c10::IValue& item : items) {
+      if (!item.isInt() && !item.isBool()) return push(0);
+    }
+    push(static_cast<int64_t>(items.size()));
+    for (const c10::IValue& item : items)
+      push(item.isInt() ? item.toInt() : static_cast<int64_t>(item.toBool()));
   }
 
   void add_list(c10::ArrayRef<c10::IValue> list) {
@@ -122,6 +140,7 @@ std::unique_ptr<at::ObserverContext> on_begin(const at::RecordFunction& function
   if constexpr (WithInputs) {
     Inputs inputs;
     for (const c10::IValue& value : function.inputs()) inputs.add(value);
+    if (listener->needs_arguments(op.name)) inputs.add_arguments(function.inputs());
     inputs.describe(op);
     listener->begin_operator(op);
   } else {
