@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 from opscope import _core
 
@@ -34,6 +34,15 @@ class Info(TypedDict):
     cut_short: bool
     running_at_end: list[str]
     warnings: list[str]
+
+
+class DumpOptions(TypedDict, total=False):
+    """What an ExecuTorch ETDump does not say about itself. A rate is ticks a second, as 4e8 or "400MHz"."""
+
+    etrecord: StrPath | None
+    method: str | None
+    tick_rate: float | str | None
+    delegate_tick_rate: float | str | None
 
 
 class Table:
@@ -76,12 +85,19 @@ class Table:
 class Profile:
     """Recordings, or other tools' traces. Each question reads a recording anew, so memory stays small."""
 
-    def __init__(self, *inputs: StrPath) -> None:
+    def __init__(
+        self,
+        *inputs: StrPath,
+        etrecord: StrPath | None = None,
+        method: str | None = None,
+        tick_rate: float | str | None = None,
+        delegate_tick_rate: float | str | None = None,
+    ) -> None:
         if not inputs:
             raise _core.Error(
                 'there is nothing to load. Give a recording, as in opscope.load("train.opscope").'
             )
-        self._loaded = _core.load(inputs)
+        self._loaded = _core.load(inputs, etrecord, method or "", _rate(tick_rate), _rate(delegate_tick_rate))
 
     @property
     def _profile(self) -> _core.Profile:
@@ -97,11 +113,17 @@ class Profile:
         limit: int | None = 20,
         kernel_verbose: int | None = None,
         memory: bool = False,
+        percentiles: bool = False,
+        per_step: bool = False,
     ) -> Table:
         """Groups events, as `opscope top` does. Keys and kinds are lists, or strings with commas."""
         limit = _whole("limit", limit)
         keys, kinds = _words(by), _words(kind or ())
-        return Table(self._profile.top(keys, kinds, match or "", sort or "", limit, kernel_verbose, memory))
+        return Table(
+            self._profile.top(
+                keys, kinds, match or "", sort or "", limit, kernel_verbose, memory, percentiles, per_step
+            )
+        )
 
     def tree(
         self,
@@ -120,6 +142,10 @@ class Profile:
         """How busy each device was and why it was idle, as `opscope gpu` gives it."""
         return Table(self._profile.gpu(gaps))
 
+    def counters(self) -> Table:
+        """The values that the program reported, such as memory in use, as `opscope counters` gives them."""
+        return Table(self._profile.counters())
+
     def info(self) -> Info:
         return cast(Info, json.loads(self._profile.info_json()))
 
@@ -128,9 +154,13 @@ class Profile:
         return self._profile.summary().rstrip("\n")
 
 
-def load(*inputs: StrPath) -> Profile:
+def load(*inputs: StrPath, **options: Unpack[DumpOptions]) -> Profile:
     """Opens recordings and traces. Raises `opscope.Error` for one that cannot be read."""
-    return Profile(*inputs)
+    return Profile(*inputs, **options)
+
+
+def _rate(rate: float | str | None) -> float | None:
+    return None if rate is None else _core.parse_tick_rate(str(rate))
 
 
 def _words(words: str | Sequence[str]) -> list[str]:

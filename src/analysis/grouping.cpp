@@ -62,7 +62,25 @@ void GroupingFold::add(std::span<const model::Span> spans) {
       touched_.push_back(span.group);
     }
     totals.add(span);
+    if (is_outermost(span)) totals.spread += Spread::of(span.total_ns);
   }
+  if (!keeps_distributions_) return;
+  for (const model::Span& span : spans) {
+    if (is_outermost(span)) keep_duration(model::kHost, span.group, span.total_ns);
+  }
+}
+
+void GroupingFold::keep_duration(uint32_t device, GroupId group, int64_t ns) {
+  Distribution& distribution = thread_distributions_[(uint64_t{device} << 32) | group];
+  distribution.add(ns);
+  ++durations_;
+  limit_memory(distribution);
+}
+
+void GroupingFold::limit_memory(Distribution& distribution) const {
+  constexpr size_t kExactDurations = 2'000'000;
+  constexpr size_t kSmallerThanBuckets = 1000;
+  if (durations_ > kExactDurations && distribution.kept() > kSmallerThanBuckets) distribution.condense();
 }
 
 Totals& GroupingFold::totals_on(uint32_t device, GroupId group) {
@@ -81,6 +99,10 @@ void GroupingFold::add_device(const model::DeviceWork& work, const model::Charge
   if (charge.own != 0)
     totals_on(work.device, charge.own) +=
         {.calls = 1, .device_ns = ns, .device_events = 1, .device_total_ns = ns};
+  if (charge.own != 0 && std::ranges::find(charge.enclosing, charge.own) == charge.enclosing.end()) {
+    totals_on(work.device, charge.own).spread += Spread::of(ns);
+    if (keeps_distributions_) keep_duration(work.device, charge.own, ns);
+  }
   if (charge.op != 0 && charge.op != charge.own)
     totals_on(work.device, charge.op) += {.device_ns = ns, .device_events = 1};
   for (const GroupId group : charge.enclosing) {
@@ -107,6 +129,24 @@ void GroupingFold::end_thread() {
   for (const auto& [key, totals] : totals_by_device_)
     rows[values_of(static_cast<GroupId>(key), static_cast<uint32_t>(key >> 32))] += totals;
   totals_by_device_.clear();
+  for (const auto& [key, durations] : thread_distributions_) {
+    Distribution& all = distributions[values_of(static_cast<GroupId>(key), static_cast<uint32_t>(key >> 32))];
+    all.add(durations);
+    limit_memory(all);
+  }
+  thread_distributions_.clear();
+}
+
+void GroupingFold::merge_steps(size_t key_count) {
+  const auto step = static_cast<size_t>(std::ranges::find(keys_, Key::kStep) - keys_.begin());
+  for (auto [values, totals] : std::exchange(rows, {})) {
+    const bool is_timed = values[step] != 0 && totals.spread.count > 0;
+    totals.spread = is_timed ? Spread::of(totals.spread.sum_ns) : Spread{};
+    values.resize(key_count);
+    rows[values] += totals;
+    if (is_timed) distributions[values].add(totals.spread.sum_ns);
+  }
+  keys_.resize(key_count);
 }
 
 GroupingFold::Values GroupingFold::values_of(GroupId group, uint32_t device) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/distribution.h"
 #include "analysis/keys.h"
 #include "analysis/table.h"
 #include "analysis/totals.h"
@@ -32,6 +33,13 @@ class GroupingFold : public model::Fold {
   bool uses(Key key) const { return std::ranges::find(keys_, key) != keys_.end(); }
   std::vector<Cell> texts_of(const Values& values) const;
 
+  // Before the fold is run: fill `distributions`.
+  void keep_distributions() { keeps_distributions_ = true; }
+
+  // After it: merges the rows that agree in their first `key_count` keys. Each row that was in a step becomes
+  // one duration of the merged row's spread and distribution.
+  void merge_steps(size_t key_count);
+
   model::GroupId refine(model::GroupId group, model::StringId shapes, int64_t begin_ns) override;
   void begin_thread(const model::Thread& thread) override;
   void add(std::span<const model::Span> spans) override;
@@ -40,6 +48,7 @@ class GroupingFold : public model::Fold {
   void end_thread() override;
 
   tsl::robin_map<Values, Totals, HashValues> rows;
+  tsl::robin_map<Values, Distribution, HashValues> distributions;
 
   // These are of the whole profile, whatever the kinds and the pattern.
   int64_t device_ns = 0;
@@ -63,13 +72,22 @@ class GroupingFold : public model::Fold {
 
   void group_paths(const std::vector<model::Kind>& kinds, const std::string& match);
   Totals& totals_on(uint32_t device, model::GroupId group);
+  // With a coarse clock, a call of no length seems to lie inside the next or the last of the same name.
+  bool is_outermost(const model::Span& span) const {
+    return !span.nested || (span.total_ns == 0 && uses_name_);
+  }
+  void keep_duration(uint32_t device, model::GroupId group, int64_t ns);
+  void limit_memory(Distribution& distribution) const;
   Values values_of(model::GroupId group, uint32_t device);
 
   const model::Paths& paths_;
   std::vector<Key> keys_;
   bool uses_shapes_ = uses(Key::kShape);
   bool uses_device_ = uses(Key::kDevice);
+  bool uses_name_ = uses(Key::kName) || uses(Key::kPath);
   bool with_memory_;
+  bool keeps_distributions_ = false;
+  size_t durations_ = 0;
   PathKeys path_keys_;
   model::Strings thread_texts_;
   std::map<const model::Process*, model::Steps> steps_;
@@ -79,7 +97,8 @@ class GroupingFold : public model::Fold {
   tsl::robin_map<Refined, model::GroupId, HashRefined> refined_ids_;
   std::vector<Totals> totals_;
   std::vector<model::GroupId> touched_;
-  tsl::robin_map<uint64_t, Totals, SpreadBits> totals_by_device_;  // by device, then group
+  tsl::robin_map<uint64_t, Totals, SpreadBits> totals_by_device_;            // by device, then group
+  tsl::robin_map<uint64_t, Distribution, SpreadBits> thread_distributions_;  // likewise
   model::Thread thread_{};
   const model::Steps* thread_steps_ = nullptr;
 };

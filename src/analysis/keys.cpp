@@ -6,15 +6,19 @@
 #include <clocale>
 
 #include "analysis/kernel_names.h"
+#include "model/instructions.h"
 #include "support/hash.h"
 
 namespace opscope::analysis {
 
 PathKeys::PathKeys(const model::Paths& paths, int kernel_level)
-    : paths_(paths), first_with_same_text_(paths.size()) {
+    : paths_(paths), instruction_of_(paths.size()), first_with_same_text_(paths.size()) {
   tsl::robin_map<uint64_t, model::PathId, SpreadBits> firsts;
   for (model::PathId id = 1; id < paths.size(); ++id) {
     const model::Path& path = paths[id];
+    const bool is_instruction =
+        path.kind == model::Kind::kRange && !model::instruction_in(paths.strings()[path.name]).empty();
+    instruction_of_[id] = is_instruction ? path.name : instruction_of_[path.parent];
     const bool is_kernel = path.kind == model::Kind::kKernel;
     if (is_kernel && kernel_level != kFullKernelNames && !short_name_of_.contains(path.name))
       short_name_of_[path.name] = short_names_.intern(kernel_name(paths.strings()[path.name], kernel_level));
@@ -51,6 +55,8 @@ uint32_t PathKeys::value(Key key, model::PathId id) const {
       return path.has_phase() ? static_cast<uint32_t>(path.phase) + 1 : 0;
     case Key::kLine:
       return path.line;
+    case Key::kInstruction:
+      return instruction_of_[id];
     case Key::kReason:
       return static_cast<uint32_t>(path.reason);
     default:
@@ -62,6 +68,7 @@ std::string PathKeys::text(Key key, uint32_t value) const {
   if (key == Key::kKind) return std::string(model::kKindNames[value]);
   if (key == Key::kPhase) return std::string(value == 0 ? "" : model::kPhaseNames[value - 1]);
   if (key == Key::kReason) return std::string(model::kReasonNames[value]);
+  if (key == Key::kInstruction) return std::string(model::instruction_in(name_text(value)));
   if (key != Key::kPath) return name_text(value);
   const model::Path& path = paths_[value];
   if (path.kind != model::Kind::kKernel) return paths_.text(value);

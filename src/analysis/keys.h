@@ -20,6 +20,7 @@ enum class Key : uint8_t {
   kOp,
   kPhase,
   kLine,
+  kInstruction,
   kReason,
   kStep,
   kShape,
@@ -28,8 +29,8 @@ enum class Key : uint8_t {
   kRank,
   kDevice
 };
-inline constexpr std::array<std::string_view, 14> kKeyNames = {
-    "kind",   "name", "module", "path",   "op",      "phase", "line",
+inline constexpr std::array<std::string_view, 15> kKeyNames = {
+    "kind",   "name", "module", "path",   "op",      "phase", "line",  "instruction",
     "reason", "step", "shape",  "thread", "process", "rank",  "device"};
 
 // Whether an event's path settles the key.
@@ -52,6 +53,7 @@ class PathKeys {
   const model::Paths& paths_;
   model::Strings short_names_;
   std::map<model::StringId, model::StringId> short_name_of_;
+  std::vector<model::StringId> instruction_of_;      // the name of each path's innermost one
   std::vector<model::PathId> first_with_same_text_;  // paths also differ by line and phase
 };
 

@@ -18,11 +18,11 @@ using model::Kind;
 
 struct Field {
   std::string_view name;
-  int64_t Totals::* value;
+  int64_t TopRow::* value;
   Unit unit;
+  int percent = 0;  // of a percentile
 };
 
-constexpr size_t kFieldsWithoutMemory = 6;
 constexpr std::array kFields = std::to_array<Field>({
     {"calls", &Totals::calls, Unit::kCount},
     {"total_ns", &Totals::total_ns, Unit::kNanoseconds},
@@ -33,11 +33,18 @@ constexpr std::array kFields = std::to_array<Field>({
     {"allocated_bytes", &Totals::allocated_bytes, Unit::kBytes},
     {"freed_bytes", &Totals::freed_bytes, Unit::kBytes},
     {"allocated_total_bytes", &Totals::allocated_total_bytes, Unit::kBytes},
+    {"min_ns", &TopRow::min_ns, Unit::kNanoseconds},
+    {"mean_ns", &TopRow::mean_ns, Unit::kNanoseconds},
+    {"max_ns", &TopRow::max_ns, Unit::kNanoseconds},
+    {"p50_ns", &TopRow::p50_ns, Unit::kNanoseconds, 50},
+    {"p90_ns", &TopRow::p90_ns, Unit::kNanoseconds, 90},
+    {"p99_ns", &TopRow::p99_ns, Unit::kNanoseconds, 99},
 });
 
 struct Row {
+  const GroupingFold::Values* values = nullptr;
+  TopRow totals;
   std::vector<Cell> keys;
-  Totals totals;
 };
 
 std::vector<Key> parse_keys(const std::vector<std::string>& words) {
@@ -78,25 +85,65 @@ std::string default_sort(const std::vector<Kind>& kinds, const Totals& all, bool
   return has_operators ? "self_ns" : "total_ns";
 }
 
-// The least value of a field that can make the first `limit` rows, so that no text is built for the others.
-int64_t cutoff(const GroupingFold& fold, const Field& field, size_t limit) {
-  if (limit == 0 || limit >= fold.rows.size()) return INT64_MIN;
-  std::vector<int64_t> values;
-  values.reserve(fold.rows.size());
-  for (const auto& [keys, totals] : fold.rows) values.push_back(totals.*field.value);
-  const auto last_kept = values.begin() + static_cast<ptrdiff_t>(limit - 1);
-  std::ranges::nth_element(values, last_kept, std::greater{});
-  return *last_kept;
+// A dump of repeated inferences is small, and is made to see how they vary.
+bool wants_percentiles(const model::Profile& profile, const TopQuery& query) {
+  const auto is_sorted_by = [&](const Field& field) {
+    return field.percent != 0 && field.name == query.sort;
+  };
+  const auto is_dump = [](const auto& source) { return source->format() == "etdump"; };
+  return query.percentiles || query.per_step || std::ranges::any_of(kFields, is_sorted_by) ||
+         std::ranges::all_of(profile.sources(), is_dump);
 }
 
-// By a field, largest first, or by a key, lowest first. Ties sort by all the keys.
-std::vector<Row> first_rows(const GroupingFold& fold, size_t column, size_t key_count, size_t limit) {
-  const Field* field = column >= key_count ? &kFields[column - key_count] : nullptr;
-  const int64_t least = field != nullptr ? cutoff(fold, *field, limit) : INT64_MIN;
-  std::vector<Row> rows;
-  for (const auto& [values, totals] : fold.rows) {
-    if (field == nullptr || totals.*field->value >= least) rows.push_back({fold.texts_of(values), totals});
+std::vector<Field> fields_of(const Top& top) {
+  std::vector<Field> fields(kFields.begin(), kFields.end());
+  std::erase_if(fields, [&](const Field& field) {
+    return (field.unit == Unit::kBytes && !top.has_memory) || (field.percent != 0 && !top.has_percentiles);
+  });
+  return fields;
+}
+
+// Each process numbers its own steps.
+std::vector<Key> with_steps(std::vector<Key> keys) {
+  for (const Key key : {Key::kStep, Key::kProcess}) {
+    if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
   }
+  return keys;
+}
+
+std::vector<Row> rows_of(GroupingFold& fold) {
+  std::vector<Row> rows;
+  rows.reserve(fold.rows.size());
+  for (const auto& [values, totals] : fold.rows) {
+    TopRow& row = rows.emplace_back(Row{&values, {totals}}).totals;
+    const Spread& spread = totals.spread;
+    if (spread.count == 0) continue;
+    row.min_ns = spread.min_ns;
+    row.mean_ns = (spread.sum_ns + (spread.count / 2)) / spread.count;
+    row.max_ns = spread.max_ns;
+    const auto durations = fold.distributions.find(values);
+    for (const Field& field : kFields) {
+      if (field.percent != 0 && durations != fold.distributions.end())
+        row.*field.value = std::clamp(durations.value().percentile(field.percent), row.min_ns, row.max_ns);
+    }
+  }
+  return rows;
+}
+
+// Leaves out the rows that cannot make the first `limit`, so that no text is built for them.
+void keep_largest(std::vector<Row>& rows, const Field& field, size_t limit) {
+  if (limit == 0 || limit >= rows.size()) return;
+  const auto value_of = [&field](const Row& row) { return row.totals.*field.value; };
+  const auto last_kept = rows.begin() + static_cast<ptrdiff_t>(limit - 1);
+  std::ranges::nth_element(rows, last_kept, std::greater{}, value_of);
+  std::erase_if(rows, [&, least = value_of(*last_kept)](const Row& row) { return value_of(row) < least; });
+}
+
+// By a field, largest first, or else by the key in `column`, lowest first. Ties sort by all the keys.
+std::vector<Row> first_rows(GroupingFold& fold, const Field* field, size_t column, size_t limit) {
+  std::vector<Row> rows = rows_of(fold);
+  if (field != nullptr) keep_largest(rows, *field, limit);
+  for (Row& row : rows) row.keys = fold.texts_of(*row.values);
   std::ranges::sort(rows, [=](const Row& left, const Row& right) {
     if (field != nullptr && left.totals.*field->value != right.totals.*field->value)
       return left.totals.*field->value > right.totals.*field->value;
@@ -115,6 +162,11 @@ void say_what_is_missing(const model::Profile& profile, const GroupingFold& fold
   }
   if (query.memory && !fold.has_memory_events)
     table.warnings.emplace_back("there are no memory events; record with torch.profiler's profile_memory");
+  if (query.per_step && !fold.rows.empty() && fold.distributions.empty())
+    table.warnings.emplace_back("none of these events is in a step; mark steps with opscope.step()");
+  if (!std::ranges::all_of(fold.distributions, [](const auto& entry) { return entry.second.is_exact(); }))
+    table.warnings.emplace_back(
+        "there are too many calls to keep, so percentiles are within 0.4% and not exact");
 }
 
 }  // namespace
@@ -125,10 +177,12 @@ Top top(const model::Profile& profile, const TopQuery& query) {
       query.kinds.empty() ? default_kinds(profile.paths()) : parse_kinds(query.kinds);
   const int kernel_level = query.kernel_level.value_or(kFullKernelNames);
   check_kernel_level(kernel_level);
-  const auto fields = std::span(kFields).first(query.memory ? kFields.size() : kFieldsWithoutMemory);
   Top result{.has_only_device_kinds = std::ranges::all_of(kinds, model::is_device),
              .has_chosen_names = query.kernel_level.has_value(),
-             .has_memory = query.memory};
+             .has_memory = query.memory,
+             .has_percentiles = wants_percentiles(profile, query),
+             .is_per_step = query.per_step};
+  const std::vector<Field> fields = fields_of(result);
   Table& table = result.table;
   for (const std::string& key : query.by) table.columns.push_back({key});
   for (const Field& field : fields) table.columns.push_back({std::string(field.name), field.unit});
@@ -140,15 +194,20 @@ Top top(const model::Profile& profile, const TopQuery& query) {
   };
   if (!query.sort.empty()) column_of(query.sort);
 
-  GroupingFold fold(profile, keys, kinds, query.match, kernel_level, query.memory);
+  GroupingFold fold(profile, query.per_step ? with_steps(keys) : keys, kinds, query.match, kernel_level,
+                    query.memory);
+  if (result.has_percentiles && !query.per_step) fold.keep_distributions();
   table.warnings = profile.run(fold).warnings();
+  if (query.per_step) fold.merge_steps(keys.size());
   say_what_is_missing(profile, fold, query, table);
   for (const auto& [values, totals] : fold.rows) result.all_rows += totals;
   result.rows_before_limit = fold.rows.size();
   result.device_ns = fold.device_ns;
   result.unattributed_ns = fold.unattributed_ns;
   result.sorted_by = query.sort.empty() ? default_sort(kinds, result.all_rows, query.memory) : query.sort;
-  for (Row& row : first_rows(fold, column_of(result.sorted_by), keys.size(), query.limit)) {
+  const size_t column = column_of(result.sorted_by);
+  const Field* sorted_field = column < keys.size() ? nullptr : &fields[column - keys.size()];
+  for (Row& row : first_rows(fold, sorted_field, column, query.limit)) {
     for (const Field& field : fields) row.keys.emplace_back(row.totals.*field.value);
     table.rows.push_back(std::move(row.keys));
     result.totals.push_back(row.totals);

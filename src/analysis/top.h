@@ -19,11 +19,23 @@ struct TopQuery {
   size_t limit = 20;  // 0 keeps all
   std::optional<int> kernel_level;  // see kernel_names.h; by default, full names
   bool memory = false;              // adds the fields for allocations
+  bool percentiles = false;
+  bool per_step = false;  // the spread and the percentiles are of each step's total, and not of single calls
+};
+
+// A row's totals, and what follows from its spread. A row with no call has 0 for these.
+struct TopRow : Totals {
+  int64_t min_ns = 0;
+  int64_t mean_ns = 0;
+  int64_t max_ns = 0;
+  int64_t p50_ns = 0;
+  int64_t p90_ns = 0;
+  int64_t p99_ns = 0;
 };
 
 struct Top {
   Table table;
-  std::vector<Totals> totals;  // of each of the table's rows
+  std::vector<TopRow> totals;  // of each of the table's rows
   std::string sorted_by;
   size_t rows_before_limit = 0;
   Totals all_rows;
@@ -32,6 +44,8 @@ struct Top {
   bool has_only_device_kinds = false;
   bool has_chosen_names = false;
   bool has_memory = false;
+  bool has_percentiles = false;
+  bool is_per_step = false;
 };
 
 // Throws Error for a word that it does not know.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -7,6 +8,26 @@
 #include "model/profile.h"
 
 namespace opscope::analysis {
+
+// How long single calls took.
+struct Spread {
+  int64_t count = 0;
+  int64_t sum_ns = 0;
+  int64_t min_ns = INT64_MAX;
+  int64_t max_ns = 0;
+
+  static Spread of(int64_t ns) { return {1, ns, ns, ns}; }
+
+  bool operator==(const Spread&) const = default;
+
+  Spread& operator+=(const Spread& other) {
+    count += other.count;
+    sum_ns += other.sum_ns;
+    min_ns = std::min(min_ns, other.min_ns);
+    max_ns = std::max(max_ns, other.max_ns);
+    return *this;
+  }
+};
 
 struct Totals {
   int64_t calls = 0;
@@ -18,6 +39,7 @@ struct Totals {
   int64_t allocated_bytes = 0;
   int64_t freed_bytes = 0;
   int64_t allocated_total_bytes = 0;
+  Spread spread;  // only GroupingFold fills this
 
   void add(const model::Span& span) {
     ++calls;
@@ -37,6 +59,7 @@ struct Totals {
     allocated_bytes += other.allocated_bytes;
     freed_bytes += other.freed_bytes;
     allocated_total_bytes += other.allocated_total_bytes;
+    spread += other.spread;
     return *this;
   }
 };

@@ -9,8 +9,10 @@
 #include "bindings/metrics.h"
 #include "bindings/result.h"
 #include "format/folder.h"
+#include "importers/executorch/tick_rate.h"
 #include "importers/load.h"
 #include "support/error.h"
+#include "views/counters_text.h"
 #include "views/csv.h"
 #include "views/json.h"
 #include "views/text.h"
@@ -21,12 +23,16 @@ namespace {
 namespace fs = std::filesystem;
 namespace nb = nanobind;
 
-model::Profile load(const std::vector<fs::path>& inputs) {
+model::Profile load(const std::vector<fs::path>& inputs, const std::optional<fs::path>& etrecord,
+                    const std::string& method, std::optional<double> tick_rate,
+                    std::optional<double> delegate_tick_rate) {
   // Lets Ctrl-C end a long pass.
-  return importers::load(inputs, [](double) {
+  const auto check_signals = [](double) {
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  });
+  };
+  return importers::load(inputs, check_signals,
+                         {etrecord.value_or(""), method, tick_rate, delegate_tick_rate});
 }
 
 Result top(const model::Profile& profile, const analysis::TopQuery& query) {
@@ -52,6 +58,14 @@ Result gpu(const model::Profile& profile, bool gaps) {
           }};
 }
 
+Result counters(const model::Profile& profile) {
+  analysis::SampledCounters counters = analysis::sampled_counters(profile);
+  analysis::Table table = counters.table();
+  return {std::move(table), [counters = std::move(counters)](const views::Terminal& terminal) {
+            return views::to_text(counters, terminal);
+          }};
+}
+
 void bind_result(nb::module_& module) {
   nb::class_<Result>(module, "Result")
       .def_prop_ro("columns",
@@ -72,14 +86,21 @@ void bind_result(nb::module_& module) {
 void bind_profile(nb::module_& module) {
   using Words = std::vector<std::string>;
   const nb::call_guard<nb::gil_scoped_release> without_gil;
-  module.def("load", load, without_gil);
+  module.def("load", load, nb::arg(), nb::arg("etrecord") = nb::none(), nb::arg("method") = "",
+             nb::arg("tick_rate") = nb::none(), nb::arg("delegate_tick_rate") = nb::none(), without_gil);
+  module.def("parse_tick_rate",
+             [](const std::string& text) { return importers::executorch::parse_tick_rate(text); });
   nb::class_<model::Profile>(module, "Profile")
       .def(
           "top",
           [](const model::Profile& profile, const Words& by, const Words& kinds, const std::string& match,
-             const std::string& sort, size_t limit, std::optional<int> level,
-             bool memory) { return top(profile, {by, kinds, match, sort, limit, level, memory}); },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), without_gil)
+             const std::string& sort, size_t limit, std::optional<int> level, bool memory, bool percentiles,
+             bool per_step) {
+            return top(profile, {by, kinds, match, sort, limit, level, memory, percentiles, per_step});
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+          nb::arg(), without_gil)
+      .def("counters", counters, without_gil)
       .def("gpu", gpu, without_gil)
       .def(
           "tree",

@@ -5,6 +5,7 @@
 #include "analysis/info.h"
 #include "cli/output.h"
 #include "importers/load.h"
+#include "views/counters_text.h"
 #include "views/csv.h"
 #include "views/json.h"
 #include "views/progress.h"
@@ -14,7 +15,8 @@ namespace opscope::cli {
 namespace {
 
 model::Profile load(const ViewOptions& options) {
-  return importers::load({options.inputs.begin(), options.inputs.end()}, views::progress_on_stderr());
+  return importers::load({options.inputs.begin(), options.inputs.end()}, views::progress_on_stderr(),
+                         options.import);
 }
 
 // `result` is what people see, and `data` what programs get.
@@ -46,6 +48,11 @@ void show_gpu(const ViewOptions& options, const GpuQuery& query) {
   const analysis::Gpu gpu = analysis::gpu(load(options));
   if (query.gaps) return show(options.format, std::span(gpu.gaps), gpu.gaps_table());
   show(options.format, gpu, gpu.table());
+}
+
+void show_counters(const ViewOptions& options, const CountersQuery& /*query*/) {
+  const analysis::SampledCounters counters = analysis::sampled_counters(load(options));
+  show(options.format, counters, counters.table());
 }
 
 void show_info(const ViewOptions& options, const InfoQuery& /*query*/) {

@@ -4,6 +4,7 @@
 #include "analysis/keys.h"
 #include "cli/options.h"
 #include "cli/show.h"
+#include "importers/executorch/tick_rate.h"
 
 namespace opscope::cli {
 namespace {
@@ -13,6 +14,26 @@ struct Asked {
   ViewOptions view;
   Query query;
 };
+
+void add_dump_options(CLI::App& command, importers::Options& options) {
+  constexpr const char* kGroup = "For ExecuTorch's ETDump files";
+  command
+      .add_option("--etrecord", options.etrecord, "The model's ETRecord, which gives layers and source lines")
+      ->type_name("FILE")
+      ->group(kGroup);
+  command.add_option("--method", options.method, "The record's method that ran (default: whichever fits)")
+      ->type_name("NAME")
+      ->group(kGroup);
+  const auto add_rate = [&](const char* name, std::optional<double>& into, const char* description) {
+    const auto set = [&into](const std::string& text) {
+      into = importers::executorch::parse_tick_rate(text);
+    };
+    command.add_option_function<std::string>(name, set, description)->type_name("HZ")->group(kGroup);
+  };
+  add_rate("--tick-rate", options.tick_rate,
+           "Ticks a second, such as 400MHz (default: a tick is a nanosecond)");
+  add_rate("--delegate-tick-rate", options.delegate_tick_rate, "The same, for a delegate with its own clock");
+}
 
 // Adds a command that reads inputs, and returns it with its query.
 template <class Query>
@@ -25,6 +46,7 @@ std::pair<CLI::App&, Query&> add_view(CLI::App& app, const char* name, const cha
       ->required()
       ->type_name("");
   add_format(command, asked.view.format);
+  add_dump_options(command, asked.view.import);
   return {command, asked.query};
 }
 
@@ -38,7 +60,8 @@ void add_top(CLI::App& app) {
       ->type_name("GLOB");
   command
       .add_option("--sort", query.sort,
-                  "A field, such as calls or self_ns, or a key (default: device time, else host time)")
+                  "A field, such as calls, self_ns, max_ns or p99_ns, or a key (default: device time, else "
+                  "host time)")
       ->type_name("FIELD");
   add_whole_number(command, "--limit", query.limit, "Rows to keep (default: 20; 0 keeps all)");
   command
@@ -47,6 +70,8 @@ void add_top(CLI::App& app) {
           "Kernel names: 5 as they are, 0 demangled, 1 to 4 with no namespaces and N-1 layers of templates")
       ->type_name("N");
   command.add_flag("--memory", query.memory, "Add the bytes allocated and freed");
+  command.add_flag("--percentiles", query.percentiles, "Add p50, p90 and p99 (an ETDump always has them)");
+  command.add_flag("--per-step", query.per_step, "Take min, mean, max and percentiles over steps, not calls");
   command.footer(
       "Examples:\n  opscope top train.opscope --by module,phase\n  opscope top train.opscope --by line "
       "--match '*/attn/*'\n"
@@ -79,6 +104,8 @@ void add_views(CLI::App& app) {
   add_top(app);
   add_tree(app);
   add_gpu(app);
+  add_view(app, "counters", "List the values that the program reported, such as memory in use",
+           show_counters);
   add_view(app, "info", "Say what an input holds and how it ended", show_info);
 }
 

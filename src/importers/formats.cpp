@@ -3,6 +3,8 @@
 #include <array>
 
 #include "importers/chrome/chrome.h"
+#include "importers/executorch/executorch.h"
+#include "importers/mxnet/mxnet.h"
 #include "importers/nsys/nsys.h"
 #include "importers/recording/recording.h"
 #include "importers/rocprof/rocprof.h"
@@ -16,6 +18,8 @@ std::span<const Importer> importers() {
                  return recording::open(input.path(), paths);
                }},
       Importer{nsys::recognises, nsys::open},
+      Importer{executorch::recognises, executorch::open},
+      Importer{mxnet::recognises, mxnet::open},
       Importer{chrome::recognises, chrome::open},
       Importer{rocprof::recognises, rocprof::open},
   };

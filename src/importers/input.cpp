@@ -4,7 +4,8 @@
 
 namespace opscope::importers {
 
-Input::Input(std::filesystem::path path) : path_(std::move(path)), is_folder_(is_directory(path_)) {
+Input::Input(std::filesystem::path path, Options options)
+    : path_(std::move(path)), options_(std::move(options)), is_folder_(is_directory(path_)) {
   if (is_folder_) return;
   head_.resize(kHeadBytes);
   head_.resize(stream().read(head_.data(), head_.size()));

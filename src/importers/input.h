@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "importers/byte_stream.h"
+#include "importers/options.h"
 
 namespace opscope::importers {
 
@@ -13,9 +14,10 @@ class Input {
  public:
   static constexpr size_t kHeadBytes = size_t{1} << 16;
 
-  explicit Input(std::filesystem::path path);
+  explicit Input(std::filesystem::path path, Options options = {});
 
   const std::filesystem::path& path() const { return path_; }
+  const Options& options() const { return options_; }
   std::string name() const { return path_.filename().string(); }
   bool is_folder() const { return is_folder_; }
   uint64_t bytes() const { return is_folder_ ? 0 : std::filesystem::file_size(path_); }
@@ -29,6 +31,7 @@ class Input {
 
  private:
   std::filesystem::path path_;
+  Options options_;
   bool is_folder_;
   std::string head_;
 };

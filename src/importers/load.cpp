@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "importers/executorch/executorch.h"
 #include "importers/formats.h"
 #include "importers/looks_like.h"
 #include "support/error.h"
@@ -125,10 +126,17 @@ void naming_the_path(const fs::path& input, const Work& work) {
 
 }  // namespace
 
-model::Profile load(const std::vector<fs::path>& inputs, const model::Progress& progress) {
+model::Profile load(const std::vector<fs::path>& inputs, const model::Progress& progress,
+                    const Options& options) {
   model::Profile profile;
   Finder finder(profile.opening());
   for (const fs::path& input : inputs) naming_the_path(input, [&] { finder.add(input); });
+  const auto is_dump = [](const Found& input) { return input.importer->open == executorch::open; };
+  if (options != Options{} && std::ranges::none_of(finder.found, is_dump)) {
+    throw Error(
+        "an ETRecord, a method and a tick rate are only for ExecuTorch's ETDump files, and no input is one. "
+        "Leave those options out.");
+  }
   uint64_t total = 1;
   uint64_t done = 0;
   for (const Found& input : finder.found)
@@ -142,7 +150,7 @@ model::Profile load(const std::vector<fs::path>& inputs, const model::Progress& 
   for (const Found& input : finder.found) {
     try {
       naming_the_path(input.path, [&] {
-        profile.add(input.importer->open(Input(input.path), profile.paths(), advance));
+        profile.add(input.importer->open(Input(input.path, options), profile.paths(), advance));
       });
     } catch (const Error& error) {
       if (input.was_named) throw;

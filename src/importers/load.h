@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "importers/options.h"
 #include "model/profile.h"
 
 namespace opscope::importers {
@@ -10,6 +11,6 @@ namespace opscope::importers {
 // Opens each input with the importer that recognises its content. Throws Error if none does. `progress`
 // follows the opening, and then each pass over the profile.
 model::Profile load(const std::vector<std::filesystem::path>& inputs,
-                    const model::Progress& progress = nullptr);
+                    const model::Progress& progress = nullptr, const Options& options = {});
 
 }  // namespace opscope::importers

@@ -78,6 +78,13 @@ Likeness looks_like(const Input& input) {
     return {input.bytes() == 0 ? "an empty file" : "a compressed file that is empty or damaged",
             "Check that it was written and copied in full."};
   }
+  if (head.starts_with("PK") && head.find("ETRECORD_V") != std::string_view::npos)
+    return {"an ETRecord, which has no times", "Give the run's ETDump, and this file with --etrecord."};
+  constexpr size_t kIdentifierAt = 4;
+  if (head.size() > kIdentifierAt && head.substr(kIdentifierAt).starts_with("ET1"))
+    return {"an ExecuTorch program", "Run it with the event tracer on, and give the ETDump that it writes."};
+  if (input.text().starts_with("Profile Statistics"))
+    return {"MXNet's table of totals", "Give the JSON file that mxnet.profiler.dump() writes."};
   for (const Signature& signature : kSignatures) {
     if (head.starts_with(signature.start))
       return {std::string(signature.what), std::string(signature.next_step)};
@@ -97,9 +104,8 @@ Likeness looks_like(const Input& input) {
 
 Error not_a_trace(const Input& input, const Likeness& likeness) {
   constexpr std::string_view kWhatToGive =
-      "Give the folder that `opscope run` made, a PyTorch or Chrome trace, an Nsight Systems SQLite export "
-      "or "
-      "rocprof's output.";
+      "Give the folder that `opscope run` made, a PyTorch, MXNet or Chrome trace, an ETDump, an Nsight "
+      "Systems SQLite export or rocprof's output.";
   return Error{fmt::format("'{}' is not a recording or a trace: it looks like {}. {}", input.path().string(),
                            likeness.what, likeness.next_step.empty() ? kWhatToGive : likeness.next_step)};
 }

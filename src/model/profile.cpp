@@ -4,7 +4,24 @@
 
 #include <algorithm>
 
+#include "support/text.h"
+
 namespace opscope::model {
+
+void CounterSummary::add(int64_t at_ns, double value) {
+  merge({.samples = 1, .min = value, .max = value, .last = value, .last_ns = at_ns});
+}
+
+void CounterSummary::merge(const CounterSummary& other) {
+  if (unit.empty()) unit = other.unit;
+  if (other.samples == 0) return;
+  min = samples == 0 ? other.min : std::min(min, other.min);
+  max = samples == 0 ? other.max : std::max(max, other.max);
+  samples += other.samples;
+  if (other.last_ns < last_ns) return;
+  last = other.last;
+  last_ns = other.last_ns;
+}
 
 void Report::skip(const std::string& reason, const std::string& file, uint64_t byte_offset) {
   Skipped& entry = skipped[reason];
@@ -24,6 +41,7 @@ void Report::merge_skipped(const Report& other) {
 
 void Report::merge(const Report& other) {
   merge_skipped(other);
+  for (const auto& [name, counter] : other.counters) counters[name].merge(counter);
   for (const std::string& note : other.notes) {
     if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
   }
@@ -41,6 +59,7 @@ std::vector<std::string> Report::warnings() const {
     all.push_back(fmt::format("{} {}: {} (first at {})", entry.repaired ? "repaired" : "skipped", reason,
                               entry.count, entry.first));
   }
+  for (std::string& warning : all) warning = to_valid_utf8(warning);  // they quote files and their names
   return all;
 }
 

@@ -12,6 +12,19 @@
 
 namespace opscope::model {
 
+// The samples of one value that the program reported, such as its memory in use.
+struct CounterSummary {
+  std::string unit;  // "bytes", or empty
+  int64_t samples = 0;
+  double min = 0;
+  double max = 0;
+  double last = 0;
+  int64_t last_ns = INT64_MIN;
+
+  void add(int64_t at_ns, double value);
+  void merge(const CounterSummary& other);
+};
+
 // What reading an input turned up besides its events.
 struct Report {
   struct Skipped {
@@ -21,6 +34,7 @@ struct Report {
   };
 
   std::map<std::string, Skipped> skipped;  // by reason
+  std::map<std::string, CounterSummary> counters;
   std::vector<std::string> notes;
   std::vector<PathId> running_at_end;
   bool cut_short = false;

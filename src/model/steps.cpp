@@ -32,7 +32,7 @@ class SignalFold : public Fold {
       const Path& path = paths[id];
       const std::string& name = paths.strings()[path.name];
       if (path.kind != Kind::kModule) {
-        if (name == "ProfilerStep") group_of_path[id] = kProfilerStep;
+        if (name == "ProfilerStep" || name == "Method::execute") group_of_path[id] = kProfilerStep;
         if (name.starts_with("Optimizer.step#")) group_of_path[id] = kOptimizerStep;
       } else if (path.phase == Phase::kForward) {
         // A module takes at least as long as any inside it, so the busiest is an outermost one.

@@ -64,6 +64,10 @@ ThreadId TraceBuilder::thread(ProcessId process, std::string_view name) {
   return entry->second;
 }
 
+void TraceBuilder::annotate_thread(ThreadId thread, std::string_view note) {
+  trace_->threads[thread].name += fmt::format(" ({})", to_valid_utf8(note));
+}
+
 void TraceBuilder::name_device(uint32_t device, std::string_view name) {
   shared_.device_names[device] = to_valid_utf8(name);
 }

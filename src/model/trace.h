@@ -24,6 +24,8 @@ class TraceBuilder {
   ProcessId process(std::string_view name);
   ThreadId thread(ProcessId process, std::string_view name);
   ProcessId process_of(ThreadId thread) const { return trace_->threads[thread].process; }
+  // Adds to its name, as in "7 (gpu/0)".
+  void annotate_thread(ThreadId thread, std::string_view note);
   Process& identity(ProcessId process) { return trace_->processes[process]; }
 
   // For every process, including those that come later.

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
 #include "analysis/kernel_names.h"
@@ -10,8 +11,27 @@
 namespace opscope::views {
 namespace {
 
+using analysis::TopRow;
 using analysis::Totals;
-using Field = int64_t Totals::*;
+using Field = int64_t TopRow::*;
+
+using std::operator""s;
+
+struct SpreadColumn {
+  const char* title;
+  Field field;
+  int drop_order;
+  bool is_percentile = false;
+};
+
+constexpr std::array kSpreadColumns = std::to_array<SpreadColumn>({
+    {"min", &TopRow::min_ns, 7},
+    {"mean", &TopRow::mean_ns, 3},
+    {"p50", &TopRow::p50_ns, 1, true},
+    {"p90", &TopRow::p90_ns, 3, true},
+    {"p99", &TopRow::p99_ns, 2, true},
+    {"max", &TopRow::max_ns, 7},
+});
 
 // The figures of each row, chosen for the kinds of events that the rows are.
 class Figures {
@@ -20,21 +40,22 @@ class Figures {
     const Totals& all = top.all_rows;
     const bool has_device = all.device_total_ns > 0 || all.device_events > 0;
     columns.push_back(number("calls"));
-    cells_.emplace_back([](const Totals& row) { return plain(format_count(row.calls)); });
+    cells_.emplace_back([](const TopRow& row) { return plain(format_count(row.calls)); });
     if (top.has_only_device_kinds) {
       add_time("device", 0, &Totals::device_ns);
-      add_per_call(&Totals::device_ns);
+      add_spread(false);
       add_share("share", 2, &Totals::device_ns);
     } else if (has_device) {
       add_host_and_device();
+      add_spread(true);
     } else {
       // Totals of nested rows overlap, so only self time has a whole to be a share of.
       const bool by_total = top.sorted_by == "total_ns";
+      barred_ = by_total ? &Totals::total_ns : &Totals::self_ns;
       add_time("total", by_total ? 0 : 1, &Totals::total_ns);
-      add_per_call(&Totals::total_ns);
+      add_spread(false);
       add_time("self", by_total ? 1 : 0, &Totals::self_ns);
       add_share("self %", by_total ? 5 : 2, &Totals::self_ns);
-      barred_ = by_total ? &Totals::total_ns : &Totals::self_ns;
     }
     if (top.has_memory) {
       add_bytes("allocated", 0, &Totals::allocated_bytes);
@@ -42,10 +63,10 @@ class Figures {
       add_bytes("allocated inside", all.allocated_bytes == 0 ? 0 : 6, &Totals::allocated_total_bytes);
     }
     columns.push_back(optional("", 4));
-    for (const Totals& row : top.totals) longest_ = std::max(longest_, row.*barred_);
+    for (const TopRow& row : top.totals) longest_ = std::max(longest_, row.*barred_);
   }
 
-  void append(const Totals& row, std::vector<Grid::Cell>& cells) const {
+  void append(const TopRow& row, std::vector<Grid::Cell>& cells) const {
     for (const auto& cell : cells_) cells.push_back(cell(row));
     cells.push_back(bar(fraction(row.*barred_, longest_), 0, terminal_));
   }
@@ -66,7 +87,7 @@ class Figures {
     if (!has_own) return;
     add_time("device", 0, &Totals::device_ns);
     columns.push_back(number("share", 2));
-    cells_.emplace_back([this](const Totals& row) {
+    cells_.emplace_back([this](const TopRow& row) {
       return plain(row.device_events == 0 ? "" : format_share(row.device_ns, top_.device_ns));
     });
   }
@@ -74,34 +95,44 @@ class Figures {
   void add_time(const char* title, int drop_order, Field field) {
     const bool is_device = field == &Totals::device_ns || field == &Totals::device_total_ns;
     columns.push_back(number(title, drop_order));
-    cells_.emplace_back([=](const Totals& row) {
+    cells_.emplace_back([=](const TopRow& row) {
       return is_device ? duration_or_blank(row.*field) : plain(format_duration(row.*field));
     });
   }
 
-  void add_per_call(Field field) {
-    columns.push_back(number("per call", 3));
-    cells_.emplace_back([=](const Totals& row) {
-      return plain(format_duration(row.*field / std::max<int64_t>(row.calls, 1)));
-    });
+  // What was asked for is the last to give way in a narrow terminal.
+  void add_spread(bool only_if_asked) {
+    const auto is_sorted = [this](const SpreadColumn& column) {
+      return top_.sorted_by == column.title + "_ns"s;
+    };
+    const bool is_asked = top_.has_percentiles || std::ranges::any_of(kSpreadColumns, is_sorted);
+    if (only_if_asked && !is_asked) return;
+    for (const SpreadColumn& column : kSpreadColumns) {
+      if (column.is_percentile && !top_.has_percentiles) continue;
+      if (is_sorted(column)) barred_ = column.field;
+      columns.push_back(number(column.title, is_sorted(column) ? 0 : column.drop_order));
+      cells_.emplace_back([field = column.field](const TopRow& row) {
+        return plain(row.spread.count == 0 ? "" : format_duration(row.*field));
+      });
+    }
   }
 
-  void add_share(const char* title, int drop_order, Field field) {
+  void add_share(const char* title, int drop_order, int64_t Totals::* field) {
     columns.push_back(number(title, drop_order));
     cells_.emplace_back(
-        [this, field](const Totals& row) { return plain(format_share(row.*field, top_.all_rows.*field)); });
+        [this, field](const TopRow& row) { return plain(format_share(row.*field, top_.all_rows.*field)); });
   }
 
   void add_bytes(const char* title, int drop_order, Field field) {
     columns.push_back(number(title, drop_order));
-    cells_.emplace_back([=](const Totals& row) {
+    cells_.emplace_back([=](const TopRow& row) {
       return plain(row.*field == 0 ? "" : format_bytes(static_cast<uint64_t>(row.*field)));
     });
   }
 
   const analysis::Top& top_;
   const Terminal& terminal_;
-  std::vector<std::function<Grid::Cell(const Totals&)>> cells_;
+  std::vector<std::function<Grid::Cell(const TopRow&)>> cells_;
   Field barred_ = &Totals::device_ns;
   int64_t longest_ = 0;
 };
@@ -143,6 +174,8 @@ std::string to_text(const analysis::Top& top, const Terminal& terminal) {
                                  counted(top.rows_before_limit, "row")),
                      terminal);
   }
+  if (top.is_per_step)
+    text += footnote("min, mean, max and the percentiles are of each step's total.", terminal);
   return text + unattributed_text(top.unattributed_ns, top.device_ns, terminal);
 }
 

@@ -86,6 +86,7 @@ def test_names_stay_text_in_json_and_in_a_spreadsheet(recording, opscope_cli):
 def test_top_follows_the_contract(recording):
     answer = ask("top", recording)
     fields = ["calls", "total_ns", "self_ns", "device_ns", "device_events", "device_total_ns"]
+    fields += ["min_ns", "mean_ns", "max_ns"]
     assert (
         list(answer) == ["rows", "warnings"]
         and len(answer["rows"]) == 20

@@ -18,6 +18,8 @@ struct Event {
   std::string_view dur;
   std::string_view id;
 
+  std::string_view from_arguments;  // the rest of the event, from the brace that opens `args`
+
   // From `args`.
   std::string_view correlation;
   std::string_view device;

@@ -129,6 +129,7 @@ bool take_fields(json::value& value, Event& event) {
     const char* key = field.key().raw();
     if constexpr (!kIsArguments) {
       if (is(key, "args\"") && field.value().raw_json_token().starts_with('{')) {
+        event.from_arguments = field.value().raw_json_token();
         if (!take_fields<true>(field.value(), event)) return false;
         continue;
       }
@@ -183,6 +184,7 @@ EventParser::~EventParser() = default;
       break;
     // Otherwise the brace that ended it was part of a string with broken quoting.
     if (*after != ',' && *after != ']') break;
+    if (!event.from_arguments.empty()) event.from_arguments = {event.from_arguments.data(), after};
     deliver(event);
     taken = static_cast<size_t>(after - array.data());
   }
