@@ -5,7 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/result.h"
-#include "metrics/amd_report.h"
+#include "metrics/questions.h"
 #include "views/metrics_text.h"
 
 namespace opscope {
@@ -19,7 +19,7 @@ Result report(const std::vector<std::filesystem::path>& paths, const WorkloadQue
               const PanelQuery& query) {
   std::vector<WorkloadQuery> workloads(paths.size(), selection);
   for (size_t i = 0; i < paths.size(); ++i) workloads[i].path = paths[i];
-  metrics::Reports reports = metrics::amd_reports(workloads, query);
+  metrics::Reports reports = metrics::reports_on(workloads, query);
   analysis::Table table = reports.table();
   return {std::move(table),
           [reports = std::move(reports), groups = query.max_stat_rows](const views::Terminal& terminal) {

@@ -8,6 +8,7 @@
 
 #include "cli/output.h"
 #include "metrics/amd_report.h"
+#include "metrics/questions.h"
 #include "support/error.h"
 #include "views/csv.h"
 #include "views/json.h"
@@ -103,7 +104,7 @@ void show_metrics(const MetricsOptions& options) {
         "DIR -b 2");
   }
   if (!options.list_nodes && !options.list_operators)
-    return show_reports(options, metrics::amd_reports(workloads, query), query.max_stat_rows);
+    return show_reports(options, metrics::reports_on(workloads, query), query.max_stat_rows);
   if (workloads.size() > 1)
     throw Error("nodes and operators are listed for one workload at a time. Give one.");
   if (options.list_nodes)

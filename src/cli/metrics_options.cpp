@@ -77,7 +77,8 @@ void add_options(CLI::App& command) {
   const auto add_input = [&options](const std::string& path) { options.inputs.push_back(path); };
   const auto keep = [](const CLI::results_t&) { return true; };
   command
-      .add_option("INPUT", keep, "Workloads of rocprofiler-compute; the first is the baseline of any others")
+      .add_option("INPUT", keep,
+                  "rocprofiler-compute's workloads, or recordings with counters; the first is the baseline")
       ->expected(0, CLI::detail::expected_max_vector_size)
       ->allow_extra_args()
       ->trigger_on_parse()
@@ -107,7 +108,7 @@ void add_options(CLI::App& command) {
   command.footer(
       "Examples:\n  opscope metrics workloads/train/MI300X -b 2 17\n  opscope metrics workloads/train/MI300X "
       "--by module\n"
-      "  opscope analyze -p before -p after -k 0");
+      "  opscope analyze -p before -p after -k 0\n  opscope metrics train.opscope --by op");
 }
 
 }  // namespace

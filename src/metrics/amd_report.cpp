@@ -32,18 +32,6 @@ std::string installed_panels(const std::string& architecture) {
   return "";
 }
 
-bool is_own_block(const std::string& id) {
-  return (id + '.').starts_with("0.") || (id + '.').starts_with("1.");
-}
-
-Units units_of(const PanelQuery& query) {
-  static constexpr std::array<std::string_view, 4> kTimeUnits = {"ns", "us", "ms", "s"};
-  Units units{query.normalisation, query.time_unit,
-              std::pow(1000.0, analysis::choose(query.time_unit, kTimeUnits, "time unit"))};
-  std::ranges::replace(units.normal, '_', ' ');
-  return units;
-}
-
 struct ChosenPanels {
   Panels panels;
   std::string folder;  // empty: built in
@@ -100,20 +88,14 @@ ChosenPanels choose_panels(const std::string& architecture, const AmdWorkload* w
   if (query.builtin && !query.config_dir.empty())
     throw Error("--builtin and --config-dir both choose the panels. Give one.");
   analysis::choose(query.normalisation, kNormalisations, "normalisation");
-  if (!query.blocks.empty() && std::ranges::all_of(query.blocks, is_own_block)) return {};
+  if (!query.blocks.empty() && std::ranges::all_of(query.blocks, is_listing_block)) return {};
   ChosenPanels chosen = base_panels(architecture, workload, query);
   // These are rocprofiler-compute's ids, so they say nothing of other panels.
   if (query.blocks.empty() && !chosen.folder.empty() && workload != nullptr) {
     const std::vector<std::string> collected = workload->nodes()[0].blocks_collected();
     if (!collected.empty()) chosen.panels.keep(collected);
   }
-  for (const std::string& path : query.more_panels) add_panel_files(path, architecture, chosen.panels);
-  if (query.blocks.empty()) return chosen;
-  for (const std::string& id : chosen.panels.keep(query.blocks)) {
-    if (is_own_block(id)) continue;
-    throw Error(fmt::format(
-        "there is no block, table or metric '{}' for this GPU. --list-metrics shows the ids.", id));
-  }
+  query.apply_to(chosen.panels, architecture);
   return chosen;
 }
 
@@ -123,7 +105,7 @@ class Lists {
  public:
   Lists(const AmdWorkload& workload, const PanelQuery& query)
       : workload_(workload),
-        units_(units_of(query)),
+        units_(query.units()),
         limit_(query.max_stat_rows == 0 ? SIZE_MAX : query.max_stat_rows),
         all_ns_(workload.total_ns(workload.listed())) {
     if (workload.selected().size() == workload.listed().size() || !workload.keys().empty()) return;
@@ -141,6 +123,7 @@ class Lists {
         continue;
       }
       std::vector<double> times;
+      times.reserve(kernel.rows.size());
       for (const uint32_t row : kernel.rows)
         times.push_back(workload_.dispatches()[row].duration_ns / units_.ns_per_time_unit);
       std::erase_if(times, [](double time) { return std::isnan(time); });
@@ -197,7 +180,7 @@ class Lists {
 };
 
 Report report_on(AmdWorkload& workload, const ChosenPanels& chosen, const PanelQuery& query) {
-  const CompiledPanels compiled(chosen.panels, units_of(query));
+  const CompiledPanels compiled(chosen.panels, query.units());
   workload.load(compiled.columns_needed());
   const auto& system = workload.system();
   Report report{.name = to_valid_utf8(workload.query().path.string()),
@@ -206,8 +189,7 @@ Report report_on(AmdWorkload& workload, const ChosenPanels& chosen, const PanelQ
                 .sheets = compiled.evaluate(workload.columns(), workload.groups()),
                 .warnings = workload.warnings(compiled.variables_used())};
   if (!chosen.folder.empty()) report.summary += ", with the panels in " + chosen.folder;
-  report.warnings.insert(report.warnings.end(), compiled.warnings().begin(), compiled.warnings().end());
-  if (const auto missing = missing_counters_warning(report.sheets)) report.warnings.push_back(*missing);
+  compiled.add_warnings(report.sheets, report.warnings);
   const Lists lists(workload, query);
   for (const std::vector<uint32_t>& rows : workload.groups()) {
     Group& group = report.groups.emplace_back(
@@ -223,40 +205,18 @@ Report report_on(AmdWorkload& workload, const ChosenPanels& chosen, const PanelQ
 
 }  // namespace
 
-Reports amd_reports(const std::vector<WorkloadQuery>& workloads, const PanelQuery& query) {
-  if (workloads.empty())
-    throw Error("no workload is given. Name the folder that `rocprof-compute profile` made.");
-  std::vector<Report> reports;
-  for (const WorkloadQuery& each : workloads) {
-    AmdWorkload workload(each);
-    reports.push_back(
-        report_on(workload, choose_panels(workload.system().architecture(), &workload, query), query));
-    if (reports.back().keys != reports.front().keys) {
-      throw Error(
-          "one workload has several nodes and another has not. Add node to --by, or choose one with "
-          "--nodes.");
-    }
-  }
-  return Reports(std::move(reports));
+Report amd_report(const WorkloadQuery& input, const PanelQuery& query) {
+  AmdWorkload workload(input);
+  return report_on(workload, choose_panels(workload.system().architecture(), &workload, query), query);
 }
 
-analysis::Table list_metrics(std::string architecture, const WorkloadQuery* workload,
-                             const PanelQuery& query) {
-  std::optional<AmdWorkload> opened;
-  if (workload != nullptr) opened.emplace(*workload);
-  if (architecture.empty() && opened) architecture = opened->system().architecture();
+Panels amd_panels(std::string architecture, const WorkloadQuery* input, const PanelQuery& query) {
+  std::optional<AmdWorkload> workload;
+  if (input != nullptr) workload.emplace(*input);
+  if (architecture.empty() && workload) architecture = workload->system().architecture();
   if (architecture.empty())
-    throw Error("--list-metrics needs an architecture, such as gfx942, or a workload.");
-  const Panels panels =
-      choose_panels(importers::lower_case(architecture), opened ? &*opened : nullptr, query).panels;
-  analysis::Table table{.columns = {{"metric_id"}, {"metric_name"}, {"unit"}, {"meaning"}, {"table"}},
-                        .warnings = panels.warnings};
-  const Columns none = [](const std::string&) { return nullptr; };
-  for (const Sheet& sheet : CompiledPanels(panels, units_of(query)).evaluate(none, {})) {
-    for (const SheetRow& row : sheet.rows)
-      table.rows.push_back({row.id, row.name, row.unit, row.meaning, sheet.heading()});
-  }
-  return table;
+    throw Error("--list-metrics needs an architecture, such as gfx942 or cpu, or an input.");
+  return choose_panels(importers::lower_case(architecture), workload ? &*workload : nullptr, query).panels;
 }
 
 analysis::Table list_nodes(const WorkloadQuery& query) {

@@ -75,6 +75,7 @@ AmdRoofline amd_roofline(const WorkloadQuery& query) {
   Compiler compiler(program, panels.variables);
   const std::vector<Quantity> measured = quantities(architecture);
   std::vector<StepId> roots;
+  roots.reserve(measured.size());
   // A dispatch that lacks a counter, which then differs from itself, must not count as one with no work.
   for (const Quantity& each : measured) {
     roots.push_back(compiler.compile_number(

@@ -10,8 +10,8 @@
 #include <set>
 
 #include "analysis/choice.h"
-#include "analysis/keys.h"
 #include "importers/rocprof/trace.h"
+#include "metrics/query.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -63,7 +63,7 @@ std::vector<rocprof::Node> workload_nodes(const fs::path& path) {
   if (!nodes.empty()) return nodes;
   throw Error(
       fmt::format("'{}' is not a workload: {}. Give the folder that `rocprof-compute profile` made, such as "
-                  "workloads/NAME/MI300X.",
+                  "workloads/NAME/MI300X, or a recording made with `opscope run --counters`.",
                   path.string(), fs::is_directory(path) ? "it has no sysinfo.csv" : "it is not a folder"));
 }
 
@@ -200,17 +200,7 @@ void AmdWorkload::select_kernels() {
 
 void AmdWorkload::select_operators() {
   if (query_.operators.empty()) return;
-  std::vector<bool> matches(paths_.size());
-  for (std::string pattern : query_.operators) {
-    pattern.erase(0, pattern.find_first_not_of("/ "));
-    pattern.erase(pattern.find_last_not_of("/ ") + 1);
-    if (pattern.empty() || pattern == "all") pattern = "*";
-    for (model::PathId id = 1; id < paths_.size(); ++id) {
-      if (model::is_device(paths_[id].kind)) continue;
-      matches[id] =
-          matches[id] || matches[paths_[id].parent] || analysis::glob_matches(pattern, paths_.text(id));
-    }
-  }
+  const std::vector<bool> matches = paths_matching(paths_, query_.operators);
   std::erase_if(selected_, [&](uint32_t row) { return !matches[sites_[row]]; });
   if (!selected_.empty()) return;
   throw Error(fmt::format(

@@ -155,7 +155,9 @@ std::vector<Sheet> CompiledPanels::evaluate(const Columns& columns, const Groups
   return sheets;
 }
 
-std::optional<std::string> missing_counters_warning(const std::vector<Sheet>& sheets) {
+void CompiledPanels::add_warnings(const std::vector<Sheet>& sheets,
+                                  std::vector<std::string>& warnings) const {
+  warnings.insert(warnings.end(), warnings_.begin(), warnings_.end());
   std::set<std::string> names;
   std::vector<const SheetRow*> rows;
   for (const Sheet& sheet : sheets) {
@@ -168,11 +170,11 @@ std::optional<std::string> missing_counters_warning(const std::vector<Sheet>& sh
       }
     }
   }
-  if (rows.empty()) return std::nullopt;
+  if (rows.empty()) return;
   const std::string subject = rows.size() == 1 ? fmt::format("metric {} '{}' is", rows[0]->id, rows[0]->name)
                                                : fmt::format("{} metrics are", rows.size());
-  return fmt::format("{} blank for want of these counters: {}", subject,
-                     list_of_counters({names.begin(), names.end()}));
+  warnings.push_back(fmt::format("{} blank for want of these counters: {}", subject,
+                                 list_of_counters({names.begin(), names.end()})));
 }
 
 std::string list_of_counters(std::vector<std::string> names) {

@@ -1,7 +1,6 @@
 // Panels filled in: compiled once, and then evaluated for any groups of rows.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -61,9 +60,11 @@ class CompiledPanels {
 
   std::vector<std::string> columns_needed() const { return metrics::columns_needed(program_, roots_); }
   const std::vector<std::string>& variables_used() const { return variables_used_; }
-  const std::vector<std::string>& warnings() const { return warnings_; }
 
   std::vector<Sheet> evaluate(const Columns& columns, const Groups& groups) const;
+
+  // Says why values in these sheets are blank, such as for want of which counters.
+  void add_warnings(const std::vector<Sheet>& sheets, std::vector<std::string>& warnings) const;
 
  private:
   void compile_table(const PanelTable& table, const Units& units, Compiler& compiler);
@@ -79,9 +80,6 @@ class CompiledPanels {
   std::vector<std::string> variables_used_;
   std::vector<std::string> warnings_;
 };
-
-// A sentence that names the counters for want of which metrics are blank, if any are.
-std::optional<std::string> missing_counters_warning(const std::vector<Sheet>& sheets);
 
 // "A, B[0-15]" for A, B[0], B[1] and so on.
 std::string list_of_counters(std::vector<std::string> names);

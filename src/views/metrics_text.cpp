@@ -174,7 +174,8 @@ class Page {
 
   void add_groups() {
     constexpr size_t kWidthOfLabels = 60, kWidthOfValue = 16;
-    const bool names_kernel = std::ranges::count(first_.keys, "name") == 0;
+    const bool names_kernel =
+        std::ranges::count(first_.keys, "name") == 0 && !first_.groups[0].sheets.empty();
     Grid legend({numbers(""),
                  {fmt::format("{}", fmt::join(first_.keys, ", "))},
                  numbers(first_.row_noun.second),
@@ -188,7 +189,7 @@ class Page {
                       {{keys_text(group)}},
                       {{format_count(static_cast<int64_t>(group.rows))}},
                       {{format_duration(std::llround(group.total_ns))}},
-                      dim(names_kernel && !group.sheets.empty() ? group.sheets[0].rows[0].name : "")});
+                      dim(names_kernel ? group.sheets[0].rows[0].name : "")});
     }
     text_ += '\n' + legend.render(terminal_);
     add_note_on_groups();

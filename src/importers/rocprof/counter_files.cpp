@@ -86,6 +86,7 @@ class LongTable {
 
   Dispatches finish() {
     std::vector<uint32_t> order;
+    order.reserve(rows_by_key_.size());
     for (const auto& entry : rows_by_key_) order.push_back(entry.second);
     for (auto& entry : result_.counters) entry.second.resize(result_.rows.size(), kNotCollected);
     for (size_t row = 0; row < result_.rows.size(); ++row) {

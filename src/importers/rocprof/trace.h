@@ -35,15 +35,15 @@ class Trace : EventSink {
  private:
   struct Launch {
     Dispatch kernel;
-    model::ProcessId process;
-    uint16_t file;
+    model::ProcessId process = 0;
+    uint16_t file = 0;
     uint64_t bytes = 0;
   };
   struct Range {
-    model::ThreadId thread;
-    int64_t tid;
+    model::ThreadId thread = 0;
+    int64_t tid = 0;
     model::HostEvent event;
-    model::StringId text;
+    model::StringId text = 0;
   };
 
   void add_call(const HostCall& call) override;

@@ -1,0 +1,16 @@
+// What `opscope metrics` says of a recording made with `opscope run --counters`.
+#pragma once
+
+#include "metrics/amd_workload.h"
+#include "metrics/query.h"
+#include "metrics/report.h"
+
+namespace opscope::metrics {
+
+inline constexpr const char* kCpuArchitecture = "cpu";
+
+// Both throw Error for bad usage or input.
+Report cpu_report(const WorkloadQuery& input, const PanelQuery& query);
+Panels cpu_panels(const PanelQuery& query);
+
+}  // namespace opscope::metrics
