@@ -110,7 +110,8 @@ void AmdWorkload::load(const std::vector<std::string>& columns, bool needs_opera
   group();
 }
 
-void AmdWorkload::read(const std::vector<std::string>& columns, bool needs_operators) {
+void AmdWorkload::read(std::vector<std::string> columns, bool needs_operators) {
+  columns.emplace_back("End_Timestamp");  // so that a bad one is reported even where no formula needs it
   const rocprof::Reading reading{paths_.strings(), report_, {}};
   rocprof::Trace trace(paths_, "", {});
   for (uint32_t node = 0; node < nodes_.size(); ++node) {

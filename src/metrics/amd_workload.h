@@ -84,7 +84,7 @@ class AmdWorkload {
   std::vector<std::string> warnings(const std::vector<std::string>& variables_used) const;
 
  private:
-  void read(const std::vector<std::string>& columns, bool needs_operators);
+  void read(std::vector<std::string> columns, bool needs_operators);
   void shorten_names();
   void list_dispatches();
   void select_kernels();

@@ -276,7 +276,12 @@ class Compiler::Parser {
       }
       return result;
     }
-    if (function.name == "NOISE_CLAMP") arguments.back() = number(0);
+    if (function.name == "NOISE_CLAMP") {
+      const StepId limit = apply(kDivide, {std::exchange(arguments.back(), number(0)), number(-100)});
+      const StepId is_negative = apply(kLess, {arguments.front(), number(0)});
+      const StepId is_large = apply(kLessOrEqual, {arguments.front(), limit});
+      compiler_.noise_checks_.push_back(apply(kMax, {apply(kMultiply, {is_negative, is_large})}));
+    }
     if (operation == kRound) arguments.resize(2, number(0));
     if (operation == kQuantile) arguments.resize(2, number(0.5));
     if (operation == kQuantile && program_[arguments.back()].extent == Extent::kPerRow) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -36,12 +37,16 @@ class Compiler {
   // The variables that the formulas so far have used, at first or second hand.
   std::vector<std::string> variables_used() const;
 
+  // For each NOISE_CLAMP since the last call, a step that is 1 in a group where it cut off 1% or more.
+  std::vector<StepId> take_noise_checks() { return std::exchange(noise_checks_, {}); }
+
  private:
   class Parser;
 
   Program& program_;
   Variables variables_;
   std::map<std::pair<std::string, std::string>, std::optional<StepId>> compiled_;  // by variable and pass
+  std::vector<StepId> noise_checks_;
   int depth_ = 0;
 };
 

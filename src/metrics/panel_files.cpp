@@ -179,6 +179,8 @@ class RocprofReader : Reader {
   }
 
  private:
+  static constexpr std::array kBoxColumns = {"Min", "Q1", "Median", "Q3", "Max"};
+
   using Entries = std::vector<std::pair<std::string, std::string>>;
 
   // "(Cycles + $normUnit)" is "Cycles per kernel". That tool lowers all but a unit's first letter.
@@ -228,7 +230,10 @@ class RocprofReader : Reader {
     const bool is_box = text(node["cli_style"]) == "simple_box";
     for (const auto& [key, title] : titles) {
       if (is_box && key == "expr") {
-        for (const char* part : {"Min", "Q1", "Median", "Q3", "Max"}) table.columns.push_back({part});
+        for (size_t quarter = 0; quarter < kBoxColumns.size(); ++quarter) {
+          table.columns.push_back(
+              {.title = kBoxColumns[quarter], .quantile = static_cast<double>(quarter) / 4});
+        }
       } else if (!is_one_of(title, {"Unit", "Units"})) {
         table.columns.push_back({title, !holds_formulas(title)});
       }
@@ -257,9 +262,7 @@ class RocprofReader : Reader {
       if (is_one_of(title, {"Unit", "Units"})) {
         metric.unit = unit_text(cell);
       } else if (is_box && key == "expr") {
-        for (const char* q : {"0", "0.25", "0.5", "0.75", "1"}) {
-          metric.cells.push_back(fmt::format("QUANTILE({}, {})", cell.empty() ? "None" : cell, q));
-        }
+        metric.cells.insert(metric.cells.end(), kBoxColumns.size(), cell.empty() ? "None" : cell);
       } else if (title.ends_with(" of Peak") && is_one_of(cell, {"true", "True", "false", "False"})) {
         const std::string value = text(node[node["value"] ? "value" : "avg"]), peak = text(node["peak"]);
         const bool is_wanted = is_one_of(cell, {"true", "True"}) && !value.empty() && !peak.empty();

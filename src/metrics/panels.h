@@ -40,6 +40,7 @@ struct PanelColumn {
   std::string title;
   bool is_text = false;
   bool is_whole = false;
+  std::optional<double> quantile;   // taken of its formulas, which give a value for each row
   std::optional<std::string> unit;  // where it is not the row's
 };
 

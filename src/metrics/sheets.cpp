@@ -80,6 +80,10 @@ void CompiledPanels::compile_table(const PanelTable& table, const Units& units, 
       }
       formulas_.push_back(std::move(cells[i]));
     }
+    StepId is_noisy = program_.number(0);
+    for (const StepId check : compiler.take_noise_checks())
+      is_noisy = program_.apply(kGreater, {is_noisy, check});
+    formulas_.push_back({is_noisy});
     sheet.rows.push_back({.id = metric.id,
                           .name = metric.name,
                           .unit = is_time ? units.time : with_normal_unit(metric.unit, units.normal),
@@ -127,6 +131,11 @@ std::vector<Formula> CompiledPanels::compile_cells(const Metric& metric, const P
       continue;
     }
     const std::string place = fmt::format("{}, column '{}'", where, table.columns[i].title);
+    if (const std::optional<double> q = table.columns[i].quantile) {
+      cells[i] = {program_.apply(
+          kQuantile, {compiler.compile_number(metric.cells[i], where, metric.pass), program_.number(*q)})};
+      continue;
+    }
     cells[i] = compiler.compile(metric.cells[i], place, metric.pass);
     // Shipped files have formulas that come to this under some normalisations, so it is no error.
     const auto is_per_row = [&](const auto& piece) {
@@ -150,6 +159,8 @@ std::vector<Sheet> CompiledPanels::evaluate(const Columns& columns, const Groups
       for (size_t i = 0; i < sheet.columns.size(); ++i) {
         row.cells.push_back(fill_cell(*next_formula++, next_outcome, groups.size(), row));
       }
+      row.is_noisy =
+          std::ranges::count(fill_cell(*next_formula++, next_outcome, groups.size(), row).numbers, 1.0) > 0;
     }
   }
   return sheets;
@@ -162,6 +173,12 @@ void CompiledPanels::add_warnings(const std::vector<Sheet>& sheets,
   std::vector<const SheetRow*> rows;
   for (const Sheet& sheet : sheets) {
     for (const SheetRow& row : sheet.rows) {
+      if (row.is_noisy) {
+        warnings.push_back(
+            fmt::format("metric {} '{}' took for 0 a negative difference of 1% or more: its counters "
+                        "disagree between passes",
+                        row.id, row.name));
+      }
       const size_t before = rows.size();
       for (const std::string& name : row.missing) {
         if (name.starts_with('$')) continue;

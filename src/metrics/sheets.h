@@ -28,6 +28,7 @@ struct SheetRow {
   std::string meaning;
   std::vector<std::string> missing;  // counters and $variables that it needs and the input lacks
   std::vector<SheetCell> cells;
+  bool is_noisy = false;   // NOISE_CLAMP cut off more than noise
   bool is_marked = false;  // as one that a filter chose
 };
 
@@ -75,7 +76,7 @@ class CompiledPanels {
 
   Program program_;
   std::vector<Sheet> blank_sheets_;
-  std::vector<Formula> formulas_;  // one for each cell of those, in order
+  std::vector<Formula> formulas_;  // for each row of those: one for each cell, and one for `is_noisy`
   std::vector<StepId> roots_;      // the numbers in those, in order
   std::vector<std::string> variables_used_;
   std::vector<std::string> warnings_;

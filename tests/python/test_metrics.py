@@ -241,6 +241,8 @@ def test_a_level_counter_comes_from_its_own_pass(tmp_path):
     write_csv(wide / "SQ_INST_LEVEL_LDS.csv", level[::2])
     assert values(wide, metric="LDS latency", by="dispatch") == {"0": 200, "1": None, "2": 1800}
     assert "lacks 1 of the 3 dispatches" in run_metrics(wide).stderr
+    (wide / "sysinfo.csv").unlink()
+    assert ask("info", wide)["counts"]["kernel"] == 3
     named = [{**row, "SQ_INST_LEVEL_LDS_ACCUM": row["SQ_ACCUM_PREV_HIRES"]} for row in level]
     long = workload(tmp_path / "long", long_rows(named, "SQ_INST_LEVEL_LDS_ACCUM", "SQ_INSTS_LDS"))
     assert values(long, metric="LDS latency", by="dispatch") == {"0": 200, "1": 4, "2": 1800}
@@ -413,6 +415,21 @@ def test_users_add_panels(folder, tmp_path):
     flags = (folder, "--panels", panel, "-d", "1")
     assert values(*flags, "-b", "mine", metric="Rate", column="Pct of Peak") == pytest.approx(100 / 7)
     assert values(*flags, metric=PER_WAVE) == 2
+
+
+@pytest.mark.parametrize(("reference", "warns"), [(100, True), (101, False)])
+def test_a_clamp_warns_when_it_cuts_off_more_than_noise(folder, tmp_path, reference, warns):
+    panel = own_panel(tmp_path, f"{{name: Rest, of: 'NOISE_CLAMP(SQ_WAVES - 2, {reference})'}}")
+    assert values(folder, "--panels", panel, metric="Rest") == (8 + 0 + 28) / 3
+    assert ("disagree between passes" in run_metrics(folder, "--panels", panel).stderr) == warns
+
+
+def test_the_position_of_a_fault_counts_from_the_start_of_its_formula(folder, tmp_path):
+    panel = tmp_path / "4200_mine.yaml"
+    panel.write_text(ROCPROF_PANEL.replace('"TCC_HIT[::_1]"', '"1 + ) TCC_HIT[::_1]"'))
+    message = refusal(folder, "--config-dir", tmp_path)
+    assert f"{panel}: metric 42.2.0 '0'" in message
+    assert "position 5" in message
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ import json
 
 import pytest
 
-from harness import ask
+from harness import Run, ask
 from rocm_files import T0, call, database, kernel, long_rows, times, write_csv
+from test_markers import PROGRAM, RECEIVERS, read_ranges
 
 LINEAR = "Net/towers.1/a%2Fb%25/aten::linear:#1@nn.Module:0/#1@nn.Module:0/#1@nn.Module:0/#3@train.py:12"
 HIP = "HIP_RUNTIME_API"
@@ -104,6 +105,18 @@ def test_passes_that_each_ran_the_program_are_pointed_out(tmp_path):
     write_process(tmp_path / "pmc_1")
     write_process(tmp_path / "pmc_2")
     assert "holds 2 passes" in ask("info", tmp_path)["warnings"][0]
+
+
+def test_opscopes_own_markers_come_back_as_the_recordings_paths(record, tmp_path):
+    log = tmp_path / "ranges.log"
+    run = record(PROGRAM, options=["--markers", "roctx"], env={**RECEIVERS["roctx"], "RANGE_LOG": str(log)})
+    ranges = list(enumerate(read_ranges(log), 1))
+    markers = [call(text, number, begin, end - begin, tid=tid) for number, (tid, begin, end, text) in ranges]
+    write_csv(tmp_path / "out" / "7_marker_api_trace.csv", markers)
+    write_csv(tmp_path / "out" / "7_kernel_trace.csv", [kernel("k", number, 0, 1) for number, _ in ranges])
+    imported = Run(tmp_path / "out", 0, "", "")
+    assert imported.calls("path,module") == run.calls("path,module")
+    assert imported.calls("op,module", kind="kernel") == run.calls("op,module")
 
 
 def flat(name, place="n/a", seq="n/a", ftid="n/a", ltid="n/a", scope="n/a", args="n/a", backend="|torch"):
@@ -234,7 +247,10 @@ def test_damaged_rows_are_repaired_or_skipped_and_counted(tmp_path):
 def test_a_file_that_cannot_be_read_is_not_passed_over_in_silence(tmp_path):
     (write_process(tmp_path) / "7_kernel_trace.csv").write_text("")
     info = ask("info", tmp_path)
-    assert (info["device_ns"], info["skipped"]) == (11, {"files that are empty or lack their columns": 1})
+    assert (info["device_ns"], info["skipped"]) == (
+        11,
+        {"files that are empty, unreadable or lack columns": 1},
+    )
 
 
 def test_other_csv_files_are_not_taken_for_traces(tmp_path, opscope_cli):

@@ -63,7 +63,7 @@ void read_csv_events(const File& file, const Reading& reading, EventSink& sink) 
     return;
   }
   if (file.content == Content::kUnreadable)
-    return reading.report.skip("files that are empty or lack their columns", file.path, 0);
+    return reading.report.skip("files that are empty, unreadable or lack columns", file.path, 0);
   Table table(file.path, reading.report, reading.advance);
   if (file.content == Content::kHostEvents) read_calls(table, reading, sink);
   if (file.content == Content::kCopies) read_copies(table, reading, sink);

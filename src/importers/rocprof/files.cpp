@@ -1,6 +1,7 @@
 #include "importers/rocprof/files.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -102,13 +103,15 @@ std::vector<File> files_in(const fs::path& folder) {
 }
 
 std::vector<fs::path> subfolders_of(const fs::path& folder) {
-  return entries_of(folder, fs::file_type::directory);
+  std::vector<fs::path> subfolders = entries_of(folder, fs::file_type::directory);
+  std::erase_if(subfolders, [](const fs::path& each) { return ::access(each.c_str(), R_OK) != 0; });
+  return subfolders;
 }
 
 std::vector<File> recognised_files(const fs::path& folder, int subfolder_depth) {
   std::vector<File> files = files_in(folder);
   for (File& file : files) {
-    file.content = content_of(Input(file.path));
+    if (::access(file.path.c_str(), R_OK) == 0) file.content = content_of(Input(file.path));
     const bool has_name = ending_of(file.stem()) == "results" ? file.path.extension() == ".db"
                                                               : file.has_tool_name() && file.is_csv();
     if (file.content == Content::kOther && has_name) file.content = Content::kUnreadable;

@@ -77,7 +77,11 @@ bool recognises(const Input& input) {
 }
 
 std::unique_ptr<model::Source> open(const Input& input, model::Paths& paths, const model::Advance& advance) {
-  if (const std::vector<Node> nodes = nodes_of(input.path()); !nodes.empty()) {
+  std::vector<Node> nodes = nodes_of(input.path());
+  // Without sysinfo.csv there are no metrics, but its passes must still not be added up.
+  if (const Node whole{"", input.path()}; input.is_folder() && nodes.empty() && whole.file("pmc_perf"))
+    nodes = {whole};
+  if (!nodes.empty()) {
     Trace trace(paths, "rocprofiler-compute", advance);
     for (const Node& node : nodes) trace.add_node(node, read_node(node, {}, trace.reading()).rows);
     return std::move(trace).finish();

@@ -1,7 +1,6 @@
 #include "importers/rocprof/workload_files.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -144,7 +143,7 @@ std::vector<Node> nodes_of(const fs::path& folder) {
   std::vector<Node> nodes;
   for (const fs::path& subfolder : subfolders_of(folder)) {
     const Node node{subfolder.filename(), subfolder};
-    if (::access(subfolder.c_str(), R_OK) == 0 && node.file("sysinfo")) nodes.push_back(node);
+    if (node.file("sysinfo")) nodes.push_back(node);
   }
   return nodes;
 }
