@@ -16,14 +16,16 @@ struct Quantity {
 };
 
 constexpr size_t kLevels = 4;
+constexpr size_t kIntegers = kLevels;
 
-// The traffic at each level, and then the work of each unit.
+// The traffic at each level, the integer work, and then the floating-point work of each unit.
 std::vector<Quantity> quantities(const std::string& architecture) {
   // The sizes for L1 and L2 are rocprofiler-compute's, so that points land where that tool puts them.
   std::vector<Quantity> all = {{"LDS", "$lds_bytes"},
                                {"L1", "64 * TCP_TOTAL_CACHE_ACCESSES_sum"},
                                {"L2", "64 * $l1_to_l2_requests"},
                                {"HBM", "$fabric_read_bytes + $fabric_write_bytes"},
+                               {"integer", "$vector_iops"},
                                {"FP64", "$vector_f64_flops"},
                                {"FP32", "$vector_f32_flops"},
                                {"FP16", "$vector_f16_flops"}};
@@ -46,11 +48,12 @@ AmdCeilings ceilings_of(const importers::rocprof::Node& node) {
 }
 
 AmdWork work_of(size_t group, const std::vector<Quantity>& measured, const std::vector<Outcome>& sums) {
-  AmdWork work{.lds_bytes = sums[0].of_group(group),
+  AmdWork work{.integer_ops = sums[kIntegers].of_group(group),
+               .lds_bytes = sums[0].of_group(group),
                .l1_bytes = sums[1].of_group(group),
                .l2_bytes = sums[2].of_group(group),
                .hbm_bytes = sums[3].of_group(group)};
-  for (size_t i = kLevels; i < measured.size(); ++i) {
+  for (size_t i = kIntegers + 1; i < measured.size(); ++i) {
     // Older versions of ROCm have no counters for the narrowest types. A warning names them.
     if (!sums[i].missing.empty() && measured[i].name.starts_with("MFMA")) continue;
     const double flops = sums[i].of_group(group);

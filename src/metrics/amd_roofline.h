@@ -24,6 +24,7 @@ struct AmdWork {
   double ns = 0;
   double flops = 0;                             // integer work is not counted
   std::map<std::string, double> flops_by_unit;  // named as the ceilings are; those above 0
+  double integer_ops = 0;                       // of the vector units
   double lds_bytes = 0;
   double l1_bytes = 0;
   double l2_bytes = 0;

@@ -39,7 +39,8 @@ class AmdRooflineTest : public testing::Test {
 };
 
 TEST_F(AmdRooflineTest, SumsWorkAndLeavesWhatWasNotCollectedUnknown) {
-  std::vector<std::string> names = {"TCP_TOTAL_CACHE_ACCESSES_sum", "SQ_INSTS_VALU_MFMA_MOPS_BF16"};
+  std::vector<std::string> names = {"TCP_TOTAL_CACHE_ACCESSES_sum", "SQ_INSTS_VALU_MFMA_MOPS_BF16",
+                                    "SQ_INSTS_VALU_INT32", "SQ_INSTS_VALU_INT64"};
   for (const std::string operation : {"ADD_", "MUL_", "FMA_", "TRANS_"}) {
     for (const char* type : {"F16", "F32", "F64"}) names.push_back("SQ_INSTS_VALU_" + operation + type);
   }
@@ -52,6 +53,7 @@ TEST_F(AmdRooflineTest, SumsWorkAndLeavesWhatWasNotCollectedUnknown) {
   const AmdWork& work = roofline.groups[0];
   EXPECT_EQ(work.flops_by_unit, (Values{{"FP16", 640}, {"FP32", 640}, {"FP64", 640}, {"MFMABF16", 1024}}));
   EXPECT_EQ((std::array{work.flops, work.ns, work.l1_bytes}), (std::array<double, 3>{2944, 100, 128}));
+  EXPECT_EQ(work.integer_ops, 256);
   EXPECT_TRUE(std::isnan(work.hbm_bytes));
   EXPECT_TRUE(std::ranges::any_of(roofline.warnings,
                                   [](const std::string& text) { return text.starts_with("HBM traffic"); }));
