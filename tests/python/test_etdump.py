@@ -218,6 +218,23 @@ def test_a_delegates_ids_lead_to_layers_and_lines(dump, tmp_path):
     }
 
 
+def test_instructions_that_the_record_leaves_out_lie_between_their_neighbours(dump, tmp_path):
+    nodes = [node("add", 1, "a:A", "a.b:B"), node("mul", 2, "a:A", "a.b:B"), node("erf", 3, "a:A", "a.c:C")]
+    record = write_record(tmp_path / "r", {"forward": (nodes, {0: 1, 2: 2, 6: 3}, {})})
+    view, jump, last = (
+        event(name, at, at + 1, at) for name, at in [("OPERATOR_CALL", 1), ("JF_CALL", 3), ("MOVE_CALL", 7)]
+    )
+    branch = [*kernel("tanh", 4, 5, 4), event("DELEGATE_CALL", 5, 6, 5)]
+    path = dump(
+        [*kernel("add", 0, 1, 0), view, *kernel("mul", 2, 3, 2), jump, *branch, *kernel("erf", 6, 7, 6), last]
+    )
+    profile = opscope.load(path, etrecord=record)
+    layers = [row["module"] for row in profile.top("instruction,module", sort="instruction")]
+    assert layers == ["Net.a.b"] * 3 + ["Net.a"] * 3 + ["Net.a.c", "Net"]
+    assert set(values(profile, "module", "calls", kind="module").values()) == {1}
+    assert profile.info()["warnings"] == []
+
+
 def test_a_delegate_with_its_own_clock(dump):
     path = dump(
         [delegated("a", 0, 4000, 0), delegated("b", 4000, 6000, 0), event("DELEGATE_CALL", 9000, 10000, 0)]

@@ -20,6 +20,27 @@ struct Placed : Interval {
   bool is_apart = false;
 };
 
+// The layers of each instruction. One that the record does not map, such as a view or a branch's, lies in the
+// calls that hold both of its mapped neighbours.
+std::vector<std::span<const Layer>> layers_of(const Run& run, const Method* method) {
+  std::vector<std::span<const Layer>> all(run.instructions.size());
+  if (method == nullptr) return all;
+  std::span<const Layer> before = method->root;
+  auto unmapped = all.begin();
+  for (auto own = all.begin(); own != all.end(); ++own) {
+    const Instruction& instruction = run.instructions[static_cast<size_t>(own - all.begin())];
+    const auto origin = method->instructions.find(instruction.index);
+    if (instruction.chain != 0 || origin == method->instructions.end() || origin->second.layers.empty())
+      continue;
+    *own = origin->second.layers;
+    std::fill(unmapped, own, std::span(before.begin(), std::ranges::mismatch(before, *own).in1));
+    before = *own;
+    unmapped = own + 1;
+  }
+  std::fill(unmapped, all.end(), std::span(method->root));
+  return all;
+}
+
 // Gives each event its whole path: methods, then layers, then the instruction and what ran in it.
 class Importer {
  public:
@@ -39,10 +60,12 @@ class Importer {
       }
     };
     LayerCalls layers;
-    for (const Instruction& instruction : run.instructions) {
+    const std::vector<std::span<const Layer>> own_layers = layers_of(run, method);
+    for (size_t i = 0; i < run.instructions.size(); ++i) {
+      const Instruction& instruction = run.instructions[i];
       add_methods_until(instruction.begin_ns);
-      add(instruction, instruction.chain == 0 ? method : nullptr, innermost(methods, instruction, {}),
-          layers);
+      add(instruction, instruction.chain == 0 ? method : nullptr, own_layers[i],
+          innermost(methods, instruction, {}), layers);
     }
     add_methods_until(INT64_MAX);
     end_layers(layers, 0);
@@ -57,11 +80,9 @@ class Importer {
     std::vector<std::pair<const Layer*, Placed>> open;
   };
 
-  void add(const Instruction& instruction, const Method* method, Position caller, LayerCalls& layers) {
+  void add(const Instruction& instruction, const Method* method, std::span<const Layer> own_layers,
+           Position caller, LayerCalls& layers) {
     const Origin* origin = method == nullptr ? nullptr : find(method->instructions, instruction.index);
-    std::span<const Layer> own_layers;
-    if (method != nullptr)
-      own_layers = origin == nullptr || origin->layers.empty() ? method->root : origin->layers;
     const Placed extent{instruction, caller, instruction.offset};
     caller = enter_layers(layers, extent, own_layers, 0);
     caller =
@@ -70,7 +91,7 @@ class Importer {
                               .line = origin == nullptr ? 0 : intern(origin->line)});
     if (const std::optional<TimedEvent>& call = instruction.call) {
       // The kernel inside is the operator. A primitive operator has no event but the call.
-      const bool only_wraps = call->event->name == kOperatorCall && !instruction.inner.empty();
+      const bool only_wraps = instruction.is(kOperatorCall) && !instruction.inner.empty();
       caller = place(*call, caller, frame_of(*call, only_wraps ? Kind::kRange : Kind::kOp)).inside;
     }
     const Delegate* delegate = method == nullptr ? nullptr : find(method->delegates, instruction.index);

@@ -29,7 +29,7 @@ struct Fit {
 };
 
 void compare(const Instruction& instruction, const Method& method, Fit& fit) {
-  const bool ran_delegate = instruction.call && instruction.call->event->name == kDelegateCall;
+  const bool ran_delegate = instruction.is(kDelegateCall);
   const bool has_delegate = method.delegates.contains(instruction.index);
   const std::string_view ran =
       instruction.inner.empty() ? "" : operator_of_event(instruction.inner.front().event->name);
@@ -50,9 +50,13 @@ void compare(const Instruction& instruction, const Method& method, Fit& fit) {
 }
 
 Fit fit_of(const Run& run, const Method& method) {
+  // A record leaves out the instructions of branches and loops.
+  const bool has_jumps =
+      std::ranges::any_of(run.instructions, [](const Instruction& each) { return each.is(kJumpCall); });
   Fit fit;
   for (const Instruction& instruction : run.instructions) {
-    if (instruction.chain == 0) compare(instruction, method, fit);
+    if (instruction.chain == 0 && (!has_jumps || method.instructions.contains(instruction.index)))
+      compare(instruction, method, fit);
   }
   return fit;
 }

@@ -135,7 +135,6 @@ class RecordReader {
     return nodes;
   }
 
-  // The branches of a `cond`, and the bodies of loops, are graphs among a node's arguments.
   static void add_nodes(json::element graph, Nodes& nodes) {
     for (const json::element node : json::array(graph["nodes"])) {
       const json::element metadata = node["metadata"];
@@ -145,12 +144,6 @@ class RecordReader {
                       Origin{layers_in(text_or_empty(metadata["nn_module_stack"])),
                              user_line_in(text_or_empty(metadata["stack_trace"])),
                              {std::string(operator_of_target(text_or_empty(node["target"])))}});
-      }
-      json::array inputs;
-      if (node["inputs"].get(inputs) != simdjson::SUCCESS) continue;
-      for (const json::element input : inputs) {
-        if (json::element inner; input["arg"]["as_graph"]["graph"].get(inner) == simdjson::SUCCESS)
-          add_nodes(inner, nodes);
       }
     }
   }

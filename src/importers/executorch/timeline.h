@@ -13,6 +13,7 @@ namespace opscope::importers::executorch {
 
 inline constexpr std::string_view kOperatorCall = "OPERATOR_CALL";
 inline constexpr std::string_view kDelegateCall = "DELEGATE_CALL";
+inline constexpr std::string_view kJumpCall = "JF_CALL";
 
 struct Interval {
   int64_t begin_ns = 0;
@@ -35,6 +36,8 @@ struct Instruction : Interval {
   uint64_t offset = 0;
   std::optional<TimedEvent> call;  // OPERATOR_CALL, DELEGATE_CALL and the like
   std::vector<TimedEvent> inner;   // outermost first
+
+  bool is(std::string_view name) const { return call && call->event->name == name; }
 };
 
 struct Run {
