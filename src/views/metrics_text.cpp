@@ -199,10 +199,18 @@ class Page {
             : std::max<size_t>(2,
                                (std::max(terminal_.width, kWidthOfLabels) - kWidthOfLabels) / kWidthOfValue);
     for (size_t sheet = 0; sheet < first_.sheets.size(); ++sheet) {
-      for (size_t at = 0; at < series.size(); at += fitting) {
+      std::vector<const SheetRow*> blanks;
+      for (const SheetRow& row : first_.sheets[sheet].rows) {
+        if (is_blank_for_want(row)) blanks.push_back(&row);
+      }
+      const bool is_all_blank = blanks.size() == first_.sheets[sheet].rows.size();
+      if (is_all_blank)
+        text_ += heading(first_.sheets[sheet].id + ' ' + first_.sheets[sheet].heading(), terminal_);
+      for (size_t at = 0; at < series.size() && !is_all_blank; at += fitting) {
         add_side_by_side(sheet, std::span(series).subspan(at, std::min(fitting, series.size() - at)),
                          at == 0);
       }
+      add_note_on(blanks);
     }
   }
 
@@ -272,8 +280,9 @@ class Page {
         grid.add_row(std::move(cells));
       }
     }
-    const std::string which =
-        headlines.size() == 1 ? fmt::format(" ({})", sheet.columns[headlines[0]].title) : "";
+    const std::string which = headlines.size() == 1 && sheet.columns[headlines[0]].title != "Value"
+                                  ? fmt::format(" ({})", sheet.columns[headlines[0]].title)
+                                  : "";
     text_ += (has_heading ? heading(sheet.id + ' ' + sheet.heading() + which, terminal_) : "\n") +
              grid.render(terminal_);
   }

@@ -168,7 +168,8 @@ def test_a_missing_counter_blanks_only_the_metrics_that_need_it(folder):
     assert answer["warnings"] == [
         "metric 7.2.3 'Resident cycles' is blank for want of these counters: SQ_WAVE_CYCLES"
     ]
-    assert "7.2.3 Resident cycles needs SQ_WAVE_CYCLES" in run_metrics(folder, "-b", "7.2.3").stdout
+    for by in ([], ["--by", "name"]):
+        assert "7.2.3 Resident cycles needs SQ_WAVE_CYCLES" in run_metrics(folder, "-b", "7.2.3", *by).stdout
 
 
 def test_specs_are_derived_corrected_or_reported_missing(tmp_path):
