@@ -13,6 +13,7 @@ import metrics
 import overhead
 import reading
 import sampling
+import scopes
 
 PARTS = {
     "overhead": overhead.run,
@@ -24,6 +25,7 @@ PARTS = {
     "hta": importing.run_hta,
     "metrics": metrics.run,
     "instructions": instructions.run,
+    "scopes": scopes.run,
 }
 
 

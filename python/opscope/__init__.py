@@ -6,13 +6,28 @@
 """
 
 from opscope import _recording
-from opscope._annotations import range, step
+from opscope._annotations import counter, operator, range, step
+from opscope._contexts import Context
 from opscope._core import Error
 from opscope._core import version as __version__
 from opscope._metrics import metrics
 from opscope._profiling import profile
 from opscope._results import Info, Profile, Table, load
 
-__all__ = ["Error", "Info", "Profile", "Table", "__version__", "load", "metrics", "profile", "range", "step"]
+__all__ = [
+    "Context",
+    "Error",
+    "Info",
+    "Profile",
+    "Table",
+    "__version__",
+    "counter",
+    "load",
+    "metrics",
+    "operator",
+    "profile",
+    "range",
+    "step",
+]
 
 _recording.start_from_environment()

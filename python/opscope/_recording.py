@@ -9,10 +9,11 @@ import sys
 from collections.abc import Iterator
 from types import ModuleType
 
-from opscope import _capture
-from opscope._imports import when_imported
+from opscope import _capture, _contexts
+from opscope._imports import warn_once, when_imported
 
 _PACKAGE = os.path.dirname(__file__)
+_SDK = os.fsencode(os.path.join(_PACKAGE, "libopscope.so"))
 
 folder: str | None = None
 """The recording that this process is writing to."""
@@ -46,11 +47,9 @@ def start(into: str, *, shapes: bool, counters: bool, device: str, markers: str 
     atexit.unregister(stop)
     atexit.register(stop)
     _classify_code()
-    # SLURM_PROCID numbers launchers as often as ranks, so it is no guide.
-    for variable in ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"):
-        if (rank := os.environ.get(variable, "")).isdecimal() and int(rank) < 2**31:
-            _capture.set_rank(int(rank))
-            break
+    if problem := _capture.host_sdk(_SDK, True):
+        warn_once("SDK", f"native scopes will not join Python's paths: {problem}")
+    _contexts.follow_queues()
     set_counters(counters)
     set_shapes(shapes)
 
@@ -62,6 +61,7 @@ def stop() -> None:
         if hooks := sys.modules.get("opscope._torch_hooks"):
             hooks.detach()
     finally:
+        _capture.host_sdk(_SDK, False)
         _capture.stop()
 
 

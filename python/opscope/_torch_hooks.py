@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from opscope import _capture, _compiler_hooks, _custom_operators, _devices, _fallback, _shim
+from opscope import _capture, _compiler_hooks, _custom_operators, _devices, _fallback, _python_bodies, _shim
 from opscope._imports import warn_once, when_imported
 
 
@@ -21,6 +21,7 @@ def attach(*, shapes: bool, device: str, markers: str) -> None:
     _capture.follow_compute_threads(torch._C.set_num_threads, torch.get_num_threads())
     _custom_operators.reveal()
     if _load_adapter():
+        _python_bodies.follow()
         _capture.attach_shim(shapes)
     else:
         _fallback.attach()

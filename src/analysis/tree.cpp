@@ -32,20 +32,45 @@ std::string folded_label(const TreeRow& row) {
   return is_instance ? stem + "*" : without_numbers(row.label);
 }
 
-// Another tool's trace may have no layers. Its ranges and operators are then all the structure that there is.
+bool is_recording(const model::Profile& profile) {
+  return std::ranges::all_of(profile.sources(),
+                             [](const auto& source) { return source->format() == "opscope"; });
+}
+
+// Python's work has layers or lines, and the SDK's has neither.
+bool is_native_recording(const model::Profile& profile) {
+  for (PathId id = 1; id < profile.paths().size(); ++id) {
+    if (profile.paths()[id].line != 0 || profile.paths()[id].module != 0) return false;
+  }
+  return is_recording(profile);
+}
+
+// Another tool's trace, or a native runtime, may have no layers. Its ranges and operators are then all the
+// structure that there is.
 TreeQuery fitted(TreeQuery query, const model::Profile& profile) {
   for (PathId id = 1; id < profile.paths().size(); ++id) {
     if (profile.paths()[id].kind == Kind::kModule) return query;
   }
-  const auto is_recording = [](const auto& source) { return source->format() == "opscope"; };
-  if (!std::ranges::all_of(profile.sources(), is_recording)) query.ranges = query.operators = true;
+  if (!is_recording(profile) || is_native_recording(profile)) query.ranges = query.operators = true;
   return query;
+}
+
+// The operators whose own operators have rows too: all of a native runtime's, and those written in Python.
+std::vector<bool> opened_operators(const model::Profile& profile) {
+  const model::Paths& paths = profile.paths();
+  std::vector<bool> opened(paths.size(), is_native_recording(profile));
+  for (PathId id = 1; id < paths.size(); ++id) {
+    if (paths[id].kind == Kind::kOp && paths.strings()[paths[id].label] == "pure_python")
+      opened[paths[id].parent] = true;
+  }
+  return opened;
 }
 
 class TreeBuilder {
  public:
   TreeBuilder(const PathTotals& totals, const TreeQuery& query) : query_(query) {
     const model::Paths& paths = totals.profile.paths();
+    const std::vector<bool> opened = opened_operators(totals.profile);
     // For each path: its layer, and the row that takes its time.
     std::vector<size_t> layer_of(paths.size());
     std::vector<size_t> row_of(paths.size());
@@ -55,10 +80,11 @@ class TreeBuilder {
       const bool in_operator = nodes_[row_of[path.parent]].row.kind == "op";
       const bool is_layer =
           path.kind == Kind::kModule || (query.ranges && path.kind == Kind::kRange && !in_operator);
-      const bool has_row = is_layer || (query.operators && path.kind == Kind::kOp && !in_operator);
+      const bool has_row =
+          is_layer || (query.operators && path.kind == Kind::kOp && (!in_operator || opened[path.parent]));
       const size_t holder = layer != 0 || is_layer ? layer : outside_layers(path);
       row_of[id] = in_operator ? row_of[path.parent] : holder;
-      if (has_row) row_of[id] = child(holder, row_for(paths, path));
+      if (has_row) row_of[id] = child(is_layer ? holder : row_of[id], row_for(paths, path));
       if (query.operators && layer != 0 && path.reason != model::Reason::kNone)
         row_of[id] = note(layer, name_of(path.reason));
       layer_of[id] = is_layer ? row_of[id] : layer;

@@ -9,6 +9,7 @@
 #include "adapters/torch/hooks.h"
 #include "adapters/torch/tracker.h"
 #include "bindings/devices.h"
+#include "bindings/sdk.h"
 
 namespace opscope {
 namespace {
@@ -35,6 +36,7 @@ void seal() {
 void start(const nb::bytes& folder) {
   Tracker::prepare();
   recorder::start(string_of(folder));
+  recorder::set_rank_from_environment();
   python::hook_deliberate_exits([](bool leaving) {
     if (around_exit != nullptr) {
       const python::Interlude interlude;  // an exec that failed has an exception pending
@@ -131,4 +133,5 @@ NB_MODULE(_capture, module) {  // NOLINT(performance-unnecessary-value-param): t
   opscope::bind_scopes(module);
   opscope::bind_hooks(module);
   opscope::bind_devices(module);
+  opscope::bind_sdk(module);
 }

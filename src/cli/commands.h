@@ -21,6 +21,7 @@ struct RunOptions {
   bool counters = false;
   bool overwrite = false;
   bool append = false;
+  bool no_nvtx = false;
   bool quiet = false;
 };
 

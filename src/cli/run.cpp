@@ -73,6 +73,9 @@ void tell_children(const RunOptions& options, const fs::path& recording, const f
   ::setenv("OPSCOPE_COUNTERS", options.counters ? "1" : "0", 1);
   ::setenv("OPSCOPE_DEVICE", options.device.c_str(), 1);
   if (!options.markers.empty()) ::setenv("OPSCOPE_MARKERS", options.markers.c_str(), 1);
+  // NVTX has one receiver. A tool that has set its own keeps it, and opscope's markers are meant for a tool.
+  if (!options.no_nvtx && options.markers != "nvtx")
+    ::setenv("NVTX_INJECTION64_PATH", fs::absolute(package / "libopscope_nvtx.so").c_str(), 0);
   if (options.quiet) ::setenv("OPSCOPE_QUIET", "1", 1);
   if (!options.cache_dir.empty()) ::setenv("OPSCOPE_CACHE_DIR", fs::absolute(options.cache_dir).c_str(), 1);
 }
@@ -108,7 +111,8 @@ void summarise(const fs::path& recording, const RunOptions& options) {
   if (format::process_files(recording).empty()) {
     if (stopped) return;
     warn(
-        {"nothing was recorded. Either the program ran no PyTorch operator, or its Python ignores PYTHONPATH "
+        {"nothing was recorded. Either the program ran no PyTorch operator and no scope of the SDK, or its "
+         "Python ignores PYTHONPATH "
          "(-I, -E, -S). "
          "`opscope doctor` checks the set-up."});
     return;

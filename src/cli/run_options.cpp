@@ -47,6 +47,8 @@ void add_run(CLI::App& app) {
       ->check(CLI::IsMember({"roctx", "nvtx"}))
       ->envname("OPSCOPE_MARKERS")
       ->type_name("KIND");
+  command.add_flag("--no-nvtx", options.no_nvtx, "Leave out the ranges that libraries emit through NVTX")
+      ->envname("OPSCOPE_NO_NVTX");
   command.add_flag("--overwrite", options.overwrite, "Replace the recording in that folder")
       ->envname("OPSCOPE_OVERWRITE");
   command
@@ -65,6 +67,7 @@ void add_run(CLI::App& app) {
       "Examples:\n  opscope run train.py --epochs 3\n  opscope run --shapes -o before.opscope -m "
       "package.train\n"
       "  opscope run torchrun --nproc-per-node 2 train.py\n"
+      "  opscope run ./my_runtime\n"
       "  nsys profile opscope run --markers nvtx train.py");
 }
 

@@ -123,9 +123,30 @@ void SpanStack::launch(const DeviceWork& work, const Paths& paths) {
   batch_->fold().add_device(work, charge(work.path, work.launch_ns, paths));
 }
 
-void SpanStack::allocate(const Allocation& allocation, const Paths& paths) {
+void SpanStack::allocate(const Allocation& allocation, const Paths& paths, PathId site) {
   if (!window_.holds(allocation.at_ns)) return;
-  batch_->fold().add_allocation(allocation, charge(top_->path, allocation.at_ns, paths));
+  batch_->fold().add_allocation(allocation, charge(site, allocation.at_ns, paths));
+}
+
+int64_t SpanStack::self_so_far(int64_t now_ns) const {
+  return top_->self_ns + (has_child(*top_) ? 0 : now_ns - overhead_ns_);
+}
+
+void SpanStack::add_child(PathId path, StringId shapes, int64_t begin_ns, int64_t end_ns, int64_t total_ns) {
+  GroupId group = window_.holds(begin_ns) ? group_of_path_[path] : 0;
+  if (refines_ && group != 0) group = batch_->refine(group, shapes, begin_ns);
+  batch_->add({begin_ns, end_ns, total_ns, total_ns, group, batch_->depth_of(group) > 0});
+}
+
+void SpanStack::add_past(int64_t now_ns, PathId path, int64_t begin_ns, int64_t end_ns, int64_t inside_ns) {
+  top_->self_ns -= std::max<int64_t>(std::min(inside_ns, self_so_far(now_ns)), 0);
+  add_child(path, 0, begin_ns, end_ns, end_ns - begin_ns);
+}
+
+void SpanStack::give_self_time(int64_t now_ns, PathId child) {
+  const int64_t self_ns = self_so_far(now_ns);
+  top_->self_ns -= self_ns;
+  add_child(child, top_->shapes, top_->begin_ns, now_ns, self_ns);
 }
 
 bool SpanStack::count(const CounterValues& values, int64_t now_ns, const Paths& paths) {

@@ -101,9 +101,16 @@ class SpanStack {
   // Charges device work to the spans that are open, so call it inside the launch, or with none open for work
   // whose launch is not known. A replayed graph's work also counts for the frames that it was captured in.
   void launch(const DeviceWork& work, const Paths& paths);
-  void allocate(const Allocation& allocation, const Paths& paths);
+  void allocate(const Allocation& allocation, const Paths& paths) { allocate(allocation, paths, top_->path); }
+  void allocate(const Allocation& allocation, const Paths& paths, PathId site);
   // Charges counts to the innermost operator. Returns whether there is one, in the window.
   bool count(const CounterValues& values, int64_t now_ns, const Paths& paths);
+
+  // Adds an event that is already over. The innermost span gives up `inside_ns` of its self time for it.
+  void add_past(int64_t now_ns, PathId path, int64_t begin_ns, int64_t end_ns, int64_t inside_ns);
+
+  // Gives all the innermost span's self time to one child. Call it just before that span ends.
+  void give_self_time(int64_t now_ns, PathId child);
 
   void end_all(int64_t now_ns);
   void add_overhead(int64_t duration_ns) { overhead_ns_ += duration_ns; }
@@ -113,6 +120,9 @@ class SpanStack {
 
   uint64_t begun() const { return begun_; }
   PathId innermost() const { return top_->path; }  // kRoot when nothing is open
+  uint64_t innermost_serial() const { return top_->serial; }
+  int64_t innermost_begin_ns() const { return top_->begin_ns; }
+  bool is_open(uint64_t serial) { return find(serial).serial == serial; }
   bool empty() const { return top_->serial == 0 && suspended_.empty(); }
 
   // The paths of the open spans that have no open child.
@@ -147,6 +157,8 @@ class SpanStack {
   }
 
   void grow();
+  int64_t self_so_far(int64_t now_ns) const;
+  void add_child(PathId path, StringId shapes, int64_t begin_ns, int64_t end_ns, int64_t total_ns);
   Charge charge(PathId path, int64_t at_ns, const Paths& paths);
   Open& find(uint64_t serial);
   bool has_child(const Open& span) const;

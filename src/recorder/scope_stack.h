@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "format/annotations.h"
 #include "recorder/thread_stream.h"
 
 namespace opscope::recorder {
@@ -21,6 +22,7 @@ struct Range {
   std::string name;
   uint8_t flags = 0;
   TaskId task = nullptr;
+  uint32_t hops = 0;  // not 0: it only adopts a context, and is neither an event nor a step of the path
 
   // Set by ScopeStack.
   SessionId session = 0;
@@ -30,14 +32,19 @@ struct Range {
   std::atomic<uint64_t> ended_at{0};
 
   uint64_t identity() const { return mix(hash_text(name), ~uint64_t{flags}); }
-  format::Frame frame() const { return {.kind = format::FrameKind::kRange, .flags = flags, .name = name}; }
+  format::Frame frame() const {
+    const bool is_operator = (flags & format::kPythonBody) != 0;
+    return {.kind = is_operator ? format::FrameKind::kOperator : format::FrameKind::kRange,
+            .flags = flags,
+            .name = name};
+  }
 
   // Ends the range from a thread other than its own.
   void end_remotely() {
     const uint64_t now = ticks();
     ended_at = now;
     *owner_has_mail = true;
-    define_remote_end(session, {stream, span, now});
+    if (span != 0) define_remote_end(session, {stream, span, now});
   }
 };
 
@@ -105,7 +112,11 @@ class ScopeStack {
 
   // A detached range is no parent to what follows: its work goes on elsewhere.
   void push_range(const std::shared_ptr<Range>& range, NodeId node, const State& state, bool detached) {
-    push(range.get(), node, state);
+    if (range->hops == 0) {
+      push(range.get(), node, state);
+    } else {
+      push_without_event(range.get(), node, state);
+    }
     scopes_.back().range = range.get();
     range->session = stream_.session();
     range->stream = stream_.id();
@@ -240,10 +251,11 @@ class ScopeStack {
       note(scope, format::Note::kResume, now);
       scope.shares_state = false;
       // What runs in a range from now on is no longer inside the scope that ended.
-      if (const Range* range = scope.range) {
+      const Range* range = scope.range != nullptr && scope.range->hops == 0 ? scope.range : nullptr;
+      if (range != nullptr) {
         scope.node = stream_.child(top().node, range->identity(), [range] { return range->frame(); });
       }
-      states_.push_back(scope.range != nullptr ? State(state()) : above.back().second);
+      states_.push_back(range != nullptr ? State(state()) : above.back().second);
       scopes_.push_back(scope);
     }
   }

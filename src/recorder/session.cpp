@@ -5,17 +5,20 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
 
+#include "format/annotations.h"
 #include "format/events.h"
 #include "format/folder.h"
 #include "recorder/clock.h"
 #include "recorder/cpu_name.h"
 #include "recorder/dictionary.h"
 #include "support/descriptor.h"
+#include "support/environment.h"
 
 namespace opscope::recorder {
 
@@ -138,6 +141,16 @@ void set_rank(int32_t rank) {
   session->publish_header();
 }
 
+void set_rank_from_environment() {
+  // SLURM_PROCID numbers launchers as often as ranks, so it is no guide.
+  for (const char* variable : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
+    const std::string text = environment(variable);
+    int32_t rank = -1;
+    const char* const end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, rank).ptr == end && rank >= 0) return set_rank(rank);
+  }
+}
+
 void set_property(format::Property property, std::string text) {
   guarded([&] {
     with_session(active_session(), [&](Session& current) {
@@ -180,7 +193,8 @@ format::NodeId define_node(SessionId id, format::NodeId parent, const format::Fr
                            format::NodeId origin) {
   format::Frame kept = frame;
   const format::NodeId node = with_session(id, [&](Session& current) {
-    if (kept.kind == format::FrameKind::kRange) kept.name = current.dictionary.limit_range_name(kept.name);
+    if (kept.kind == format::FrameKind::kRange && (kept.flags & format::kInstruction) == 0)
+      kept.name = current.dictionary.limit_range_name(kept.name);
     return current.dictionary.node(parent, kept, origin);
   });
   if (const NodeObserver observer = node_observer) observer(node, parent, kept, origin);

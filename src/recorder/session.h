@@ -36,6 +36,7 @@ uint32_t lineage();
 
 void set_process_flag(format::ProcessFlag flag, bool value);
 void set_rank(int32_t rank);
+void set_rank_from_environment();
 void set_property(format::Property property, std::string text);
 
 // Checksums the definitions written so far.

@@ -181,7 +181,19 @@ RangeHandle::RangeHandle(std::string name, uint8_t flags, bool detached) {
     auto range = std::make_shared<recorder::Range>();
     range->name = without_step_number(std::move(name));
     range->flags = flags;
+    // An asyncio task's counts would include those of the tasks that ran while it waited.
+    is_counted_ = (flags & format::kPythonBody) != 0 && counters::is_on() && !tracker.is_in_task();
+    if (is_counted_) counters::pause(tracker.stream());
     tracker.begin_range(range, detached);
+    if (is_counted_) counters::resume_inside(tracker.stream(), range.get());
+    range_ = std::move(range);
+  });
+}
+
+RangeHandle::RangeHandle(const sdk::Context& adopted) {
+  Tracker::with_current([&](Tracker& tracker) {
+    auto range = std::make_shared<recorder::Range>();
+    tracker.adopt_in_task(range, sdk::checked(adopted));
     range_ = std::move(range);
   });
 }
@@ -190,7 +202,11 @@ void RangeHandle::end() {
   const std::shared_ptr<recorder::Range> range = std::move(range_);
   if (!range) return;
   if (Tracker::owns(*range)) {
-    Tracker::with_current([&range](Tracker& tracker) { tracker.end_range(*range); });
+    Tracker::with_current([&](Tracker& tracker) {
+      if (is_counted_) counters::pause(tracker.stream());
+      tracker.end_range(*range);
+      if (is_counted_) counters::resume_after(tracker.stream(), range.get());
+    });
   } else {
     recorder::guarded([&range] { range->end_remotely(); });
   }

@@ -8,6 +8,7 @@
 
 #include "adapters/torch/shim/bridge.h"
 #include "recorder/scope_stack.h"
+#include "sdk/context.h"
 
 namespace opscope::torch {
 
@@ -32,6 +33,7 @@ PyObject* observe_as_dispatched(PyObject* target, std::string name, Operator op,
 class RangeHandle {
  public:
   RangeHandle(std::string name, uint8_t flags, bool detached);
+  explicit RangeHandle(const sdk::Context& adopted);
   RangeHandle(RangeHandle&&) = default;
   RangeHandle& operator=(RangeHandle&&) = delete;
   ~RangeHandle() { end(); }
@@ -40,6 +42,7 @@ class RangeHandle {
 
  private:
   std::shared_ptr<recorder::Range> range_;
+  bool is_counted_ = false;
 };
 
 }  // namespace opscope::torch

@@ -9,6 +9,7 @@
 
 #include "adapters/python/off_the_clock.h"
 #include "adapters/torch/input_shapes.h"
+#include "adapters/torch/python_bodies.h"
 
 namespace opscope::torch {
 namespace {
@@ -191,7 +192,8 @@ NodeId Tracker::prepare_operator(const Operator& op, uint64_t name, NodeId paren
                                  uint8_t flags, NodeId origin) {
   const uint64_t identity = site.code == nullptr ? name + flags : mix(name + flags, site.identity());
   const auto describe = [&op, &site, flags] {
-    return site.locate({.kind = FrameKind::kOperator, .flags = flags, .name = op.name});
+    const auto all = static_cast<uint8_t>(has_python_body(op.name) ? flags | format::kPythonBody : flags);
+    return site.locate({.kind = FrameKind::kOperator, .flags = all, .name = op.name});
   };
   const NodeId node = stream().child(parent, identity, describe, origin);
   if (op.input_words > 0) [[unlikely]] {

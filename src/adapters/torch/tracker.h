@@ -11,6 +11,7 @@
 #include "adapters/torch/shim/bridge.h"
 #include "adapters/torch/stack_survey.h"
 #include "recorder/scope_stack.h"
+#include "sdk/sink.h"
 
 namespace opscope::torch {
 
@@ -85,6 +86,18 @@ class Tracker {
     return !context().is_operator && (context().mode & (kInBackward | kInCompiler)) == 0;
   }
 
+  // For the SDK, and for contexts in Python. None of these waits for the GIL.
+  static bool is_following_this_thread() {
+    return current() != nullptr && current()->lineage_ == recorder::lineage();
+  }
+  bool is_in_task() const { return python::current_task(seat_.python()) != nullptr; }
+  void begin_step(const void* token, const sdk::Step& step, bool has_event);
+  void begin_native_range(const std::shared_ptr<recorder::Range>& range, bool detached);
+  sdk::Context current_context();
+  void adopt(const void* token, const sdk::Context& adopted);
+  // As a range does, it waits while other tasks run.
+  void adopt_in_task(const std::shared_ptr<recorder::Range>& range, const sdk::Context& adopted);
+
  private:
   enum Mode : uint8_t {
     kInBackward = 1,
@@ -142,6 +155,8 @@ class Tracker {
   [[gnu::noinline, gnu::hot]] void assign_autograd_nodes(uint64_t next_number);
   [[gnu::noinline, gnu::hot, gnu::flatten]] Place locate(python::Position here,
                                                          const PyObject* about_to_call = nullptr);
+  Place locate_without_waiting();
+  recorder::NodeId node_at(const Place& place, uint64_t identity, const format::Frame& frame);
   [[gnu::noinline]] bool enter_recomputation(Place& place);
   [[gnu::noinline]] void enter_worker(Place& place, const StackSurvey& survey);
   [[gnu::noinline]] void enter_methods(Place& place, const StackSurvey& survey,

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "format/annotations.h"
+
 namespace opscope::importers::recording {
 namespace {
 
@@ -26,6 +28,7 @@ model::Kind kind_of(format::FrameKind kind) {
 Definitions::Definitions(const format::ProcessFile& file, const Definitions* parent, model::Paths& paths,
                          model::Report& report)
     : paths_(paths), parent_(parent), id_limit_(file.size() / 2) {
+  if (parent != nullptr) python_bodies_ = parent->python_bodies_;
   const auto stream = file.streams().find(format::kDefinitionsStream);
   if (stream == file.streams().end()) return;
   format::ProcessFile::Reader reader(file);
@@ -37,6 +40,8 @@ Definitions::Definitions(const format::ProcessFile& file, const Definitions* par
       report.skip("damaged chunks", file.path().filename().string(), chunk.offset);
     }
   }
+  // Counts are the operator's, and must go with its self time.
+  if (!text_of(format::Property::kCounters).empty()) python_bodies_.clear();
 }
 
 std::vector<model::PathId> Definitions::paths_by_node() const {
@@ -71,7 +76,24 @@ void Definitions::frame(format::FrameId id, const format::FrameRecord& record) {
                            .module = text_of(record.module),
                            .line = line,
                            .phase = phase_of(record.flags)};
-  frames_.set(id, {frame, record.kind == format::FrameKind::kMarker}, id_limit_);
+  frames_.set(id,
+              {frame, record.kind == format::FrameKind::kMarker, (record.flags & format::kPythonBody) != 0},
+              id_limit_);
+}
+
+void Definitions::add_python_body(model::Position op, bool is_flagged) {
+  model::Strings& strings = paths_.strings();
+  const model::PathId parent = paths_[op.path].parent;
+  // Where a `torch.library` operator needs a gradient, its body runs inside a generated autograd function.
+  const bool is_parents = !is_flagged && parent < python_bodies_.size() &&
+                          python_bodies_[parent].path != model::kRoot &&
+                          strings[paths_[op.path].name].starts_with("GeneratedBackwardFor_");
+  if (!is_flagged && !is_parents) return;
+  const model::StringId owner = paths_[is_parents ? parent : op.path].name;
+  const model::Frame body{.name = strings.intern(strings[owner] + "::pure_python"),
+                          .label = strings.intern("pure_python")};
+  if (python_bodies_.size() <= op.path) python_bodies_.resize(size_t{op.path} + 1);
+  python_bodies_[op.path] = {paths_.enter(op, body).path, is_parents};
 }
 
 void Definitions::node(format::NodeId id, const format::NodeRecord& record) {
@@ -86,6 +108,7 @@ void Definitions::node(format::NodeId id, const format::NodeRecord& record) {
     if (frame->frame.line != 0) position.line = frame->frame.line;
   } else {
     position = paths_.enter(position, frame->frame);
+    add_python_body(position, frame->has_python_body);
   }
   nodes_.set(id, position, id_limit_);
 }

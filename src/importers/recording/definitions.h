@@ -52,6 +52,12 @@ class IdMap {
   std::vector<std::optional<Value>> own_;
 };
 
+// The child that stands for the own time of an operator written in Python.
+struct PythonBody {
+  model::PathId path = model::kRoot;  // kRoot: it has none
+  bool is_parents = false;            // the operator is a wrapper, and runs the body of the one above it
+};
+
 // One process's definitions, translated into the model's strings and paths.
 class Definitions : private format::DefinitionVisitor {
  public:
@@ -61,6 +67,9 @@ class Definitions : private format::DefinitionVisitor {
 
   // Each node's path; kRoot where the definition was lost.
   std::vector<model::PathId> paths_by_node() const;
+
+  // By the path of an operator. Later paths have no entry.
+  const std::vector<PythonBody>& python_bodies() const { return python_bodies_; }
 
   model::StringId text_of(uint64_t string) const {
     const model::StringId* text = strings_.find(string);
@@ -79,6 +88,7 @@ class Definitions : private format::DefinitionVisitor {
   struct Frame {
     model::Frame frame;
     bool is_marker = false;  // sets a phase or a line, and is no step of the path
+    bool has_python_body = false;
   };
 
   void counts(const format::IdCounts& counts) override;
@@ -90,6 +100,8 @@ class Definitions : private format::DefinitionVisitor {
     properties_[property] = text_of(text);
   }
 
+  void add_python_body(model::Position op, bool is_flagged);
+
   model::Paths& paths_;
   const Definitions* parent_;
   uint64_t id_limit_;
@@ -97,6 +109,7 @@ class Definitions : private format::DefinitionVisitor {
   IdMap<model::StringId> strings_;
   IdMap<Frame> frames_;
   IdMap<model::Position> nodes_;
+  std::vector<PythonBody> python_bodies_;
   std::multimap<format::StreamId, format::RemoteEnd> remote_ends_;
   std::map<format::Property, model::StringId> properties_;
 };

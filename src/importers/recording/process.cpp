@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "format/events.h"
+#include "importers/recording/annotations.h"
 
 namespace opscope::importers::recording {
 namespace {
@@ -32,15 +33,18 @@ class ThreadPlayer {
         skip("gaps in a thread's events");
         stack_.end_all(last_ns());
         counts_ = {};
+        annotations_.forget_operands();
       }
       expected = chunk.header.sequence + 1;
       stack_.set_begun(chunk.header.spans_before);
       if (last_ticks_ == 0) first_ns_ = clock_.ns_at(chunk.header.base_ticks);
       last_ticks_ = chunk.header.base_ticks;
-      if (launches == nullptr) {
-        play_records(*records);
+      if (launches != nullptr) {
+        play_records(*records, WithLaunches{*this, *launches});
+      } else if (!pass_->definitions.python_bodies().empty()) {
+        play_records(*records, WithPythonBodies{*this});
       } else {
-        play_records(*records, {*this, *launches});
+        play_records(*records);
       }
       advance(chunk.header.size);
     }
@@ -88,6 +92,10 @@ class ThreadPlayer {
       default:
         break;
     }
+    if (AnnotationPlayer::plays(note)) {
+      if (const char* reason = annotations_.play(*pass_, stack_, now_ns, note, value, shapes_)) skip(reason);
+      return;
+    }
     const size_t counter = static_cast<size_t>(note) - static_cast<size_t>(format::Note::kFirstCounter);
     if (counter >= format::kCounters) return skip("records of an unknown type");
     counts_[counter] = value;
@@ -119,7 +127,7 @@ class ThreadPlayer {
     }
     void end(uint64_t ticks) {
       launches.play_until(ticks, thread.stack_);
-      thread.end(ticks);
+      thread.end_with_body(ticks);
     }
     void note(uint64_t ticks, format::Note note, uint64_t value) {
       launches.play_until(ticks, thread.stack_);
@@ -131,7 +139,31 @@ class ThreadPlayer {
     LaunchPlayer& launches;
   };
 
-  [[gnu::noinline]] void play_records(std::span<const uint8_t> records, WithLaunches visitor) {
+  // Likewise for a process with no operator written in Python.
+  struct WithPythonBodies {
+    void begin(uint64_t ticks, uint64_t node) { thread.begin(ticks, node); }
+    void end(uint64_t ticks) { thread.end_with_body(ticks); }
+    void note(uint64_t ticks, format::Note note, uint64_t value) { thread.note(ticks, note, value); }
+
+    ThreadPlayer& thread;
+  };
+
+  // That of the innermost span.
+  PythonBody python_body() const {
+    const std::vector<PythonBody>& bodies = pass_->definitions.python_bodies();
+    return stack_.innermost() < bodies.size() ? bodies[stack_.innermost()] : PythonBody{};
+  }
+
+  void end_with_body(uint64_t ticks) {
+    const PythonBody body = python_body();
+    if (body.path == model::kRoot || stack_.innermost_serial() == has_had_body_) return end(ticks);
+    stack_.give_self_time(ns_at(ticks), body.path);
+    end(ticks);
+    if (body.is_parents) has_had_body_ = stack_.innermost_serial();
+  }
+
+  template <class Visitor>
+  [[gnu::noinline]] void play_records(std::span<const uint8_t> records, Visitor visitor) {
     if (!format::decode_events(records, last_ticks_, visitor)) skip("cut records");
   }
 
@@ -163,6 +195,8 @@ class ThreadPlayer {
   int64_t first_ns_ = 0;
   model::StringId shapes_ = 0;
   std::array<uint64_t, format::kCounters> counts_{};
+  AnnotationPlayer annotations_;
+  uint64_t has_had_body_ = 0;  // a span whose Python body ran inside a wrapper
 };
 
 class NoFold : public model::Fold {

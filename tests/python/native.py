@@ -1,0 +1,54 @@
+"""Builds C and C++ programs against the installed SDK, as its users do."""
+
+import fcntl
+import functools
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+SOURCES = PROJECT / "tests" / "sdk"
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
+
+
+def call(*command, env=None, **options):
+    """Returns what the command printed."""
+    environment = {**os.environ, **(env or {})}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@functools.cache
+def sdk_flags(prefix=sys.prefix):
+    found = call(
+        "pkg-config", "--cflags", "--libs", "opscope", env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    )
+    return shlex.split(found)
+
+
+def made_once(tmp_path_factory, name, make):
+    """A folder that `make(folder)` has filled. Test workers share it."""
+    root = tmp_path_factory.getbasetemp()
+    folder = (root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root) / name
+    folder.mkdir(exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "made").exists():
+            make(folder)
+            (folder / "made").touch()
+    return folder
+
+
+def scenarios(tmp_path_factory):
+    """The folder of `scenarios` and `libscenarios.so`."""
+
+    def make(folder):
+        source = SOURCES / "scenarios.cpp"
+        call("g++", "-std=c++17", *STRICT, "-fPIC", "-c", source, *sdk_flags(), cwd=folder)
+        call("g++", "scenarios.o", "-pthread", "-o", "scenarios", *sdk_flags(), cwd=folder)
+        call("g++", "scenarios.o", "-pthread", "-shared", "-o", "libscenarios.so", *sdk_flags(), cwd=folder)
+
+    return made_once(tmp_path_factory, "scenarios", make)
