@@ -46,7 +46,7 @@ nb::object adopting(nb::handle target, nb::handle context_of) {
     std::optional<RangeHandle> adoption;
     if (recorder::active_session() != 0 && call.first_argument() != nullptr) {
       const python::Reference found(PyObject_CallOneArg(context_of, call.first_argument()));
-      if (!found && PyErr_ExceptionMatches(PyExc_Exception) == 0) return found.get();
+      if (!found && PyErr_ExceptionMatches(PyExc_Exception) == 0) return static_cast<PyObject*>(nullptr);
       PyErr_Clear();
       if (sdk::Context context; found && nb::try_cast(nb::handle(found.get()), context))
         adoption.emplace(context);
