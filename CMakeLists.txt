@@ -38,12 +38,14 @@ endfunction()
 
 include(cmake/capture.cmake)
 
-opscope_sources(sources support/* model/* importers/* importers/*/* analysis/* metrics/* views/*)
+opscope_sources(sources support/* model/* importers/* importers/*/* analysis/* metrics/* roofline/* views/*)
 add_library(opscope_analysis STATIC ${sources})
 # Times from a damaged file can be anything, and their sums must not be undefined behaviour.
 target_compile_options(opscope_analysis PRIVATE -fwrapv)
+# This file measures the CPU's peaks, which takes fused multiply-adds and vectorised loops.
+set_source_files_properties(src/roofline/cpu_roofs.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 target_link_libraries(opscope_analysis
-  PUBLIC opscope_format fmt::fmt robin_map
+  PUBLIC Threads::Threads opscope_format fmt::fmt robin_map
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::utf8proc PkgConfig::simdjson PkgConfig::isal PkgConfig::zstd
           PkgConfig::sqlite PkgConfig::yaml)
 

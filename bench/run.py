@@ -7,6 +7,7 @@ import platform
 import torch
 
 import footprint
+import gpu_overhead
 import importing
 import instructions
 import metrics
@@ -24,6 +25,7 @@ PARTS = {
     "importing": importing.run,
     "hta": importing.run_hta,
     "metrics": metrics.run,
+    "gpu": gpu_overhead.run,
     "instructions": instructions.run,
     "scopes": scopes.run,
 }

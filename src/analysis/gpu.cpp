@@ -239,8 +239,7 @@ Gpu gpu(const model::Profile& profile) {
   for (Timeline& timeline : fold.timelines) {
     const model::Process& process = *timeline.host.process;
     DeviceUse& use = result.devices.emplace_back(DeviceUse{process.name, process.rank, timeline.device});
-    if (const auto name = process.device_names.find(use.device); name != process.device_names.end())
-      use.name = name->second;
+    use.name = device_name(process, use.device);
     sweeper.sweep(timeline, use);
     timeline.host.use = &use;
     waits.push_back(std::move(timeline.host));

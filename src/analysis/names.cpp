@@ -31,6 +31,15 @@ std::string where_they_differ(std::string_view module, std::string_view other) {
   return without_numbers(folded);
 }
 
+std::string device_name(const model::Process& process, uint32_t device) {
+  const std::map<uint32_t, std::string>& names = process.device_names;
+  if (const auto named = names.find(device); named != names.end()) return named->second;
+  const auto is_like_the_first = [&names](const auto& entry) {
+    return entry.second == names.begin()->second;
+  };
+  return !names.empty() && std::ranges::all_of(names, is_like_the_first) ? names.begin()->second : "";
+}
+
 std::string short_operator_name(std::string_view name) {
   constexpr std::string_view kWrapper = "autograd::engine::evaluate_function: ";
   return std::string(name.substr(name.starts_with(kWrapper) ? kWrapper.size() : 0));

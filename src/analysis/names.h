@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "model/fold.h"
+
 namespace opscope::analysis {
 
 // "layers.3.mlp" becomes "layers.*.mlp".
@@ -10,6 +12,10 @@ std::string without_numbers(std::string_view module);
 
 // The same, and "Linear_3" and "Linear_4" at one place in the two become "Linear_*".
 std::string where_they_differ(std::string_view module, std::string_view other);
+
+// Empty if it is not known. ROCm numbers devices in two ways, so where all are alike any number has that
+// name.
+std::string device_name(const model::Process& process, uint32_t device);
 
 // "autograd::engine::evaluate_function: MmBackward0" becomes "MmBackward0".
 std::string short_operator_name(std::string_view name);

@@ -22,6 +22,7 @@ struct Table {
   std::vector<Column> columns;
   std::vector<std::vector<Cell>> rows;
   std::vector<std::string> warnings;
+  std::vector<std::pair<std::string, Cell>> facts;  // about the whole, for JSON
 };
 
 }  // namespace opscope::analysis

@@ -7,6 +7,7 @@ void add_commands(CLI::App& app) {
   add_run(app);
   add_views(app);
   add_metrics(app);
+  add_roofline(app);
   add_doctor(app);
 }
 

@@ -16,6 +16,7 @@ void add_commands(CLI::App& app);
 
 void add_run(CLI::App& app);
 void add_views(CLI::App& app);
+void add_roofline(CLI::App& app);
 void add_doctor(CLI::App& app);
 
 // Makes `command` call `action`, and returns the options that it will be given.

@@ -27,7 +27,7 @@ constexpr bool is_reduction(std::string_view name) {
 // Not for every operator: a slice's bounds would give each call a text of its own.
 constexpr bool cost_needs_arguments(std::string_view name) {
   const auto has = [name](std::string_view part) { return name.find(part) != std::string_view::npos; };
-  return has("conv") || has("attention") || has("pool") || is_reduction(name);
+  return has("conv") || has("attention") || has("pool") || has("embedding_dense") || is_reduction(name);
 }
 
 }  // namespace opscope

@@ -26,7 +26,10 @@ std::string to_json(const analysis::Table& table) {
     }
     text += (&row == table.rows.data() ? "\n  " : ",\n  ") + dump(object);
   }
-  return text + "\n], \"warnings\": " + dump(table.warnings) + "}\n";
+  text += "\n], ";
+  for (const auto& [name, fact] : table.facts)
+    text += dump(name) + ": " + std::visit([](const auto& value) { return dump(value); }, fact) + ", ";
+  return text + "\"warnings\": " + dump(table.warnings) + "}\n";
 }
 
 std::string to_json(const analysis::Info& info) {

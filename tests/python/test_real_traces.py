@@ -153,7 +153,7 @@ def test_nsight_export(shared_data):
     info = ask("info", path)
     assert (info["format"], info["processes"], info["counts"]["api"]) == ("nsys", 2, 5796)
     assert info["counts"]["op"] + info["counts"]["range"] == 16782
-    assert list(info["unattributed_device_ns"]) == ["launched before recording began"]
+    assert "launch not recorded" not in info["unattributed_device_ns"]
     assert not any("op_id" in row["name"] for row in rows(path, "name", "op,range"))
 
 

@@ -54,8 +54,9 @@ class Importer {
              [this](const Query& row) { trace_.set_time_base(row.integer(0)); });
     read_ranges();
     read_calls();
-    read_device_events(kKernels, Kind::kKernel, "demangledName",
-                       [this](const Query& row) { return strings_[row.integer(kDetail)]; });
+    read_device_events(kKernels, Kind::kKernel,
+                       database_.has(kKernels, "demangledName") ? "demangledName" : "shortName",
+                       [this](const Query& row) { return string_at(row, kDetail); });
     read_device_events("CUPTI_ACTIVITY_KIND_MEMCPY", Kind::kMemcpy, "copyKind",
                        [](const Query& row) { return copy_name(row.integer(kDetail)); });
     read_device_events("CUPTI_ACTIVITY_KIND_MEMSET", Kind::kMemset, "",
@@ -85,6 +86,11 @@ class Importer {
     if (rows.is_damaged()) trace_.mark_truncated(rows.row(), table_);
   }
 
+  std::string_view string_at(const Query& row, int column) const {
+    const auto known = row.is_null(column) ? strings_.end() : strings_.find(row.integer(column));
+    return known == strings_.end() ? std::string_view("(unnamed)") : known->second;
+  }
+
   model::ProcessId process_of(int64_t global_id) {
     return trace_.process(std::to_string((global_id >> 24) & kIdMask));
   }
@@ -111,7 +117,7 @@ class Importer {
     each_row(kRanges, {"start", "end", "globalTid", "eventType", "text", "textId", "endGlobalTid"},
              [&](const Query& row) {
                if (std::ranges::count(kRangeTypes, row.integer(3)) == 0) return;
-               const std::string_view text = row.is_null(4) ? strings_[row.integer(5)] : row.text(4);
+               const std::string_view text = row.is_null(4) ? string_at(row, 5) : row.text(4);
                // A range that another thread ends encloses nothing on the thread that began it.
                const bool moves = !row.is_null(6) && row.integer(6) != row.integer(2);
                add(moves ? trace_.thread(process_of(row.integer(2)), "async") : thread_of(row.integer(2)),
@@ -123,7 +129,7 @@ class Importer {
     tsl::robin_map<int64_t, model::FrameId> frames;
     each_row(kCalls, {"start", "end", "globalTid", "correlationId", "nameId"}, [&](const Query& row) {
       auto [frame, is_new] = frames.emplace(row.integer(4), 0);
-      if (is_new) frame.value() = trace_.frame(Kind::kApi, without_version(strings_[row.integer(4)]));
+      if (is_new) frame.value() = trace_.frame(Kind::kApi, without_version(string_at(row, 4)));
       model::HostEvent call{.frame = frame->second, .link = static_cast<uint64_t>(row.integer(3))};
       call.link_kind = model::Link::kCorrelation;
       add(thread_of(row.integer(2)), call, row);

@@ -14,8 +14,11 @@ constexpr std::string_view kSequence = ", seq = ";
 constexpr std::string_view kSizes = ", sizes = ";
 
 // emit_nvtx marks `record_function` ranges as it does operators, so only the name tells them apart.
+// Operators' namespaces are in lower case, unlike that of FSDP::all_gather.
 bool is_operator_name(std::string_view name) {
-  return name.find("::") != std::string_view::npos || is_backward_name(name) || name.starts_with("triton_") ||
+  const bool has_namespace =
+      name.find("::") != std::string_view::npos && (name.front() < 'A' || name.front() > 'Z');
+  return has_namespace || is_backward_name(name) || name.starts_with("triton_") ||
          name == "record_param_comms";
 }
 

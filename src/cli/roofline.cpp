@@ -1,0 +1,69 @@
+#include "views/roofline.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "cli/options.h"
+#include "cli/output.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "views/csv.h"
+#include "views/json.h"
+#include "views/progress.h"
+
+namespace opscope::cli {
+namespace {
+
+struct RooflineOptions {
+  std::vector<std::string> inputs;
+  Format format = Format::kTable;
+  std::string svg;
+  roofline::Query query;
+};
+
+void show_roofline(const RooflineOptions& options) {
+  for (const std::string& input : options.inputs) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(input, options.svg, absent))
+      throw Error(fmt::format("'{}' is an input. Give the picture another name.", options.svg));
+  }
+  const roofline::Roofline result = roofline::roofline({options.inputs.begin(), options.inputs.end()},
+                                                       options.query, views::progress_on_stderr());
+  if (!options.svg.empty()) write_whole(options.svg, views::to_svg(result));
+  if (options.format == Format::kJson) return print(views::to_json(result.table()));
+  print(options.format == Format::kCsv ? views::to_csv(result.table())
+                                       : views::to_text(result, views::Terminal::of(STDOUT_FILENO)));
+  warn(result.warnings);
+}
+
+}  // namespace
+
+void add_roofline(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand(
+      "roofline", "Say what bounds each kernel, operator or layer, and what could be saved");
+  auto& options = on_call<RooflineOptions>(command, show_roofline);
+  roofline::Query& query = options.query;
+  command
+      .add_option("INPUT,-p,--path", options.inputs, "Recordings or traces with shapes, or an AMD workload")
+      ->required()
+      ->type_name("");
+  add_format(command, options.format);
+  add_list(command, "--by", query.by,
+           "Keys: op, name, module, phase, line, path, shape. For a workload: name, op, module, dispatch");
+  command.add_option("--match", query.match, "Only operators whose whole path matches; * crosses /")
+      ->type_name("GLOB");
+  add_whole_number(command, "--limit", query.limit, "Rows to keep (default: 20; 0 keeps all)");
+  command.add_option("--svg,-o", options.svg, "Also draw it in this file")->type_name("FILE");
+  command.add_option("--device", query.device, "cpu, or the GPU to take the roofs of (default: the input's)")
+      ->type_name("NAME");
+  command.add_option("--peak-gflops", query.gflop_per_s, "The compute roof, for every type")->type_name("N");
+  command.add_option("--bandwidth", query.gb_per_s, "The memory roof, in GB/s")->type_name("N");
+  command.add_option("--threads", query.threads, "Threads for a CPU's roofs (default: the run's)")
+      ->type_name("N");
+  command.add_flag("--remeasure", query.measure_again, "Measure this CPU again");
+  command.footer(
+      "Examples:\n  opscope run --shapes train.py && opscope roofline train.opscope --by module\n"
+      "  opscope roofline workloads/vcopy/MI300X --svg roofline.svg");
+}
+
+}  // namespace opscope::cli
