@@ -68,6 +68,8 @@ endif()
 install(TARGETS opscope DESTINATION ${SKBUILD_SCRIPTS_DIR})
 install(TARGETS _core DESTINATION opscope)
 
+include(cmake/unity.cmake)
+
 if(OPSCOPE_DEVELOPER)
   enable_testing()
   add_subdirectory(tests/cpp EXCLUDE_FROM_ALL)

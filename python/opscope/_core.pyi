@@ -68,5 +68,18 @@ def metrics(
     max_stat_rows: int,
     /,
 ) -> Result: ...
+def roofline(
+    inputs: Sequence[str | os.PathLike[str]],
+    by: Sequence[str],
+    match: str,
+    limit: int,
+    device: str,
+    peak_gflops: float | None,
+    bandwidth: float | None,
+    threads: int,
+    remeasure: bool,
+    svg: str | os.PathLike[str] | None,
+    /,
+) -> Result: ...
 def prepare_folder(folder: os.PathLike[str], overwrite: bool, /) -> None: ...
 def write_window(folder: os.PathLike[str], source: str, from_ticks: int, to_ticks: int, /) -> None: ...

@@ -12,9 +12,11 @@
 #include "importers/executorch/tick_rate.h"
 #include "importers/load.h"
 #include "support/error.h"
+#include "support/files.h"
 #include "views/counters_text.h"
 #include "views/csv.h"
 #include "views/json.h"
+#include "views/roofline.h"
 #include "views/text.h"
 
 namespace opscope {
@@ -23,14 +25,15 @@ namespace {
 namespace fs = std::filesystem;
 namespace nb = nanobind;
 
+// Lets Ctrl-C end a long pass.
+void check_signals(double /*done*/) {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 model::Profile load(const std::vector<fs::path>& inputs, const std::optional<fs::path>& etrecord,
                     const std::string& method, std::optional<double> tick_rate,
                     std::optional<double> delegate_tick_rate) {
-  // Lets Ctrl-C end a long pass.
-  const auto check_signals = [](double) {
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  };
   return importers::load(inputs, check_signals,
                          {etrecord.value_or(""), method, tick_rate, delegate_tick_rate});
 }
@@ -64,6 +67,25 @@ Result counters(const model::Profile& profile) {
   return {std::move(table), [counters = std::move(counters)](const views::Terminal& terminal) {
             return views::to_text(counters, terminal);
           }};
+}
+
+void bind_roofline(nb::module_& module) {
+  module.def(
+      "roofline",
+      [](const std::vector<fs::path>& inputs, const std::vector<std::string>& by, const std::string& match,
+         size_t limit, const std::string& device, std::optional<double> gflop_per_s,
+         std::optional<double> gb_per_s, int threads, bool measure_again,
+         const std::optional<fs::path>& svg) {
+        roofline::Roofline found = roofline::roofline(
+            inputs, {by, match, limit, device, gflop_per_s, gb_per_s, threads, measure_again}, check_signals);
+        if (svg) write_whole(*svg, views::to_svg(found), inputs);
+        analysis::Table table = found.table();
+        return Result{std::move(table), [found = std::move(found)](const views::Terminal& terminal) {
+                        return views::to_text(found, terminal);
+                      }};
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
+      nb::arg(), nb::arg().none(), nb::call_guard<nb::gil_scoped_release>());
 }
 
 void bind_result(nb::module_& module) {
@@ -142,6 +164,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   bind_result(module);
   bind_profile(module);
   bind_metrics(module);
+  bind_roofline(module);
   module.def("prepare_folder", [](const fs::path& folder, bool overwrite) {
     format::prepare_folder(folder, overwrite ? format::IfExists::kReplace : format::IfExists::kRefuse);
   });

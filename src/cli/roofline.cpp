@@ -1,11 +1,9 @@
 #include "views/roofline.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include "cli/options.h"
 #include "cli/output.h"
-#include "support/error.h"
 #include "support/files.h"
 #include "views/csv.h"
 #include "views/json.h"
@@ -22,14 +20,9 @@ struct RooflineOptions {
 };
 
 void show_roofline(const RooflineOptions& options) {
-  for (const std::string& input : options.inputs) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(input, options.svg, absent))
-      throw Error(fmt::format("'{}' is an input. Give the picture another name.", options.svg));
-  }
-  const roofline::Roofline result = roofline::roofline({options.inputs.begin(), options.inputs.end()},
-                                                       options.query, views::progress_on_stderr());
-  if (!options.svg.empty()) write_whole(options.svg, views::to_svg(result));
+  const std::vector<std::filesystem::path> inputs(options.inputs.begin(), options.inputs.end());
+  const roofline::Roofline result = roofline::roofline(inputs, options.query, views::progress_on_stderr());
+  if (!options.svg.empty()) write_whole(options.svg, views::to_svg(result), inputs);
   if (options.format == Format::kJson) return print(views::to_json(result.table()));
   print(options.format == Format::kCsv ? views::to_csv(result.table())
                                        : views::to_text(result, views::Terminal::of(STDOUT_FILENO)));

@@ -6,7 +6,7 @@ namespace opscope::format {
 namespace {
 
 // The lower tags are those of Activity.
-enum class Tag : uint8_t { kDeviceName = 5, kLoss };
+enum class DeviceTag : uint8_t { kDeviceName = 5, kLoss };
 
 // Records arrive out of order, and a kernel can seem to start before its launch, so differences have a sign.
 uint64_t zigzag(uint64_t difference) { return (difference << 1) ^ (0 - (difference >> 63)); }
@@ -32,13 +32,13 @@ bool take_event(Activity activity, std::span<const uint8_t>& rest, uint64_t& lau
 }
 
 bool take_record(uint8_t tag, std::span<const uint8_t>& rest, uint64_t& launch, DeviceVisitor& visitor) {
-  if (static_cast<Tag>(tag) == Tag::kDeviceName) {
+  if (static_cast<DeviceTag>(tag) == DeviceTag::kDeviceName) {
     std::array<uint32_t, 2> fields{};
     if (!take_fields(rest, fields)) return false;
     visitor.device_name(fields[0], fields[1]);
     return true;
   }
-  if (static_cast<Tag>(tag) == Tag::kLoss) {
+  if (static_cast<DeviceTag>(tag) == DeviceTag::kLoss) {
     std::array<uint64_t, 3> fields{};
     if (!take_fields(rest, fields) || fields[0] > static_cast<uint64_t>(Loss::kLostWindow)) return false;
     visitor.loss(static_cast<Loss>(fields[0]), fields[1], fields[2]);
@@ -59,11 +59,11 @@ uint8_t* put_device_event(uint8_t* at, const DeviceEvent& event, uint64_t previo
 }
 
 uint8_t* put_device_name(uint8_t* at, uint32_t device, StringId name) {
-  return put_record(at, Tag::kDeviceName, {device, name});
+  return put_record(at, DeviceTag::kDeviceName, {device, name});
 }
 
 uint8_t* put_loss(uint8_t* at, Loss loss, uint64_t count, uint64_t ticks) {
-  return put_record(at, Tag::kLoss, {static_cast<uint8_t>(loss), count, ticks});
+  return put_record(at, DeviceTag::kLoss, {static_cast<uint8_t>(loss), count, ticks});
 }
 
 bool decode_device_records(std::span<const uint8_t> records, uint64_t base_ticks, DeviceVisitor& visitor) {

@@ -7,10 +7,11 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "support/text.h"
+
 namespace opscope::importers {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
 constexpr size_t kNone = std::string_view::npos;
 
 }  // namespace

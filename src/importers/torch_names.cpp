@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "support/text.h"
+
 namespace opscope::importers {
 namespace {
-
-constexpr std::string_view kDigits = "0123456789";
 
 // PyTorch cuts the folders of sys.path off its file names, so only these names tell whose a file is. The
 // standard library's are those that run a program's code or that torch calls.

@@ -38,6 +38,8 @@ constexpr uint64_t backward_link(uint64_t sequence, uint64_t forward_thread) {
   return (forward_thread << kSequenceBits) | (sequence & ((uint64_t{1} << kSequenceBits) - 1));
 }
 
+// With initialisers on the bit-fields, GCC 12 refuses to build these by field name. That zeroes them anyway.
+// NOLINTBEGIN(cppcoreguidelines-pro-type-member-init)
 struct HostEvent {
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
@@ -66,6 +68,7 @@ struct DeviceEvent {
   ThreadId launch_thread = kNotLaunched;
   uint32_t launch_row = 0;
 };
+// NOLINTEND(cppcoreguidelines-pro-type-member-init)
 
 // An arrow from a forward operator to the start of its backward node. It shows which thread autograd's own
 // thread number stands for, and so tells equal sequence numbers on different threads apart.

@@ -13,8 +13,12 @@ namespace opscope {
 
 namespace fs = std::filesystem;
 
-void write_whole(const fs::path& file, std::string_view content) {
+void write_whole(const fs::path& file, std::string_view content, std::span<const fs::path> inputs) {
   std::error_code error;
+  for (const fs::path& input : inputs) {
+    if (fs::equivalent(input, file, error))
+      throw Error(fmt::format("'{}' is an input. Give the output another name.", file.string()));
+  }
   // Renaming over /dev/stdout or a pipe would replace it.
   const bool is_special = fs::exists(file, error) && !fs::is_regular_file(file, error);
   const fs::path draft = is_special ? file : fs::path(fmt::format("{}.{}.part", file.string(), ::getpid()));

@@ -5,6 +5,8 @@
 
 namespace opscope {
 
+inline constexpr std::string_view kDigits = "0123456789";
+
 // `text` with each byte that is not part of valid UTF-8 spelled as \xNN.
 std::string to_valid_utf8(std::string_view text);
 

@@ -16,6 +16,7 @@ GIVEN = ("--peak-gflops", "100", "--bandwidth", "10")
 CASES = """
 import json, sys, torch
 import torch.nn.functional as F
+from functools import partial
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -30,10 +31,10 @@ cases = {
     "linear": (F.linear, t(3, 5, 8), t(16, 8), t(16)),
     "batched": (torch.matmul, t(2, 3, 4, 5), t(2, 3, 5, 6)),
     "einsum": (lambda a, b: torch.einsum("bij,jk->bik", a, b), t(2, 4, 5), t(5, 7)),
-    "strided": (lambda x, w: F.conv2d(x, w, stride=(2, 3), padding=1, dilation=(1, 2)), t(2, 3, 17, 19), t(8, 3, 3, 2)),
+    "strided": (partial(F.conv2d, stride=(2, 3), padding=1, dilation=(1, 2)), t(2, 3, 17, 9), t(8, 3, 3, 2)),
     "first conv": (F.conv1d, t(2, 3, 20, grad=False), t(4, 3, 5)),
     "volume": (F.conv3d, t(1, 2, 5, 6, 7), t(3, 2, 2, 2, 2)),
-    "transposed": (lambda x, w: F.conv_transpose2d(x, w, stride=2, output_padding=1), t(2, 4, 5, 5), t(4, 6, 3, 3)),
+    "transposed": (partial(F.conv_transpose2d, stride=2, output_padding=1), t(2, 4, 5, 5), t(4, 6, 3, 3)),
     "unfused": (unfused, t(2, 3, 8, 16), t(2, 3, 12, 16), t(2, 3, 12, 16)),
     "fused": (F.scaled_dot_product_attention, t(2, 3, 8, 16), t(2, 3, 12, 16), t(2, 3, 12, 16)),
     "grouped": (lambda x, w: F.conv2d(x, w, groups=4), t(1, 8, 6, 6), t(12, 2, 3, 3)),
@@ -91,7 +92,7 @@ def test_matrix_flops_equal_those_of_torchs_counter(cases, work):
     _, counted = cases
     for name in ("linear", "batched", "einsum", "strided", "first conv", "volume", "transposed", "unfused"):
         assert sum(row["matrix_flops"] or 0 for row in work(name)) == counted[name] > 0, name
-    # The counter has no formula for the CPU's fused kernel. Its backward pass has five products for the other's four.
+    # The counter has no formula for the CPU's fused kernel, which does seven products for the other's six.
     assert sum(row["matrix_flops"] for row in work("fused")) == counted["unfused"] * 7 / 6
 
 

@@ -15,7 +15,6 @@
 namespace opscope::importers::chrome {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
 constexpr size_t kBatchBytes = size_t{1} << 17;  // with simdjson's index of it, this stays in the L2 cache
 constexpr size_t kMaxValueBytes = size_t{1} << 30;
 

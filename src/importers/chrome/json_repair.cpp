@@ -11,7 +11,6 @@
 namespace opscope::importers::chrome {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
 constexpr int kMaxDepth = 200;
 
 size_t skip_space(std::string_view text, size_t at) {

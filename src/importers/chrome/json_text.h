@@ -8,6 +8,8 @@
 
 namespace opscope::importers::chrome {
 
+inline constexpr size_t kNowhere = std::string_view::npos;
+
 constexpr bool is_space(char letter) {
   return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';
 }

@@ -15,8 +15,6 @@
 namespace opscope::importers::rocprof {
 namespace {
 
-constexpr double kNotCollected = std::numeric_limits<double>::quiet_NaN();
-
 // The columns that describe a dispatch, in either layout.
 class DispatchColumns {
  public:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <set>
 #include <string>
@@ -11,6 +12,8 @@
 #include "model/strings.h"
 
 namespace opscope::importers::rocprof {
+
+inline constexpr double kNotCollected = std::numeric_limits<double>::quiet_NaN();
 
 inline constexpr int64_t kUnknownId = -1;
 

@@ -12,7 +12,7 @@ namespace {
 
 // Every query starts with these columns. A launch shares its `stack_id` with its work; `corr_id` is one
 // that the program may set.
-enum Common : uint8_t { kGuid, kPid, kTid, kStackId, kStart, kEnd, kFirstOwn };
+enum Common : uint8_t { kGuid, kPid, kTid, kStackId, kStartNs, kEndNs, kFirstOwn };
 
 class Reader {
  public:
@@ -31,7 +31,7 @@ class Reader {
       const double duration_ns = duration_of(row);
       if (std::isnan(duration_ns)) return count("events with no sound timestamps", row, "regions");
       const std::string_view text = row.text(row.is_null(kFirstOwn + 2) ? kFirstOwn + 1 : kFirstOwn + 2);
-      sink.add_call({row.text(kFirstOwn), text, row.integer(kStart), row.integer(kEnd), origin_of(row)});
+      sink.add_call({row.text(kFirstOwn), text, row.integer(kStartNs), row.integer(kEndNs), origin_of(row)});
     });
   }
 
@@ -83,7 +83,8 @@ class Reader {
           const auto real = [&row](int column) {
             return row.is_null(column) ? std::nan("") : row.real(column);
           };
-          if (const std::tuple key{row.text(kGuid), row.integer(kPid), row.integer(kId), row.integer(kStart)};
+          if (const std::tuple key{row.text(kGuid), row.integer(kPid), row.integer(kId),
+                                   row.integer(kStartNs)};
               key != last) {
             last = key;
             Dispatch dispatch = device_event(row, kView);
@@ -144,9 +145,9 @@ class Reader {
   }
 
   static double duration_of(const Query& row) {
-    return row.is_null(kStart) || row.is_null(kEnd)
+    return row.is_null(kStartNs) || row.is_null(kEndNs)
                ? std::nan("")
-               : sound_duration({row.integer(kStart)}, {row.integer(kEnd)});
+               : sound_duration({row.integer(kStartNs)}, {row.integer(kEndNs)});
   }
 
   Origin origin_of(const Query& row) const {
@@ -160,7 +161,7 @@ class Reader {
     return {.kernel = intern(row.text(kFirstOwn), row, view),
             .gpu = static_cast<uint32_t>(row.integer(kFirstOwn + 1)),
             .stream = static_cast<uint32_t>(row.integer(kFirstOwn + 2)),
-            .start_ns = row.integer(kStart),
+            .start_ns = row.integer(kStartNs),
             .duration_ns = duration_of(row),
             .origin = origin_of(row)};
   }

@@ -12,7 +12,6 @@
 namespace opscope::importers::rocprof {
 namespace {
 
-constexpr double kNotCollected = std::numeric_limits<double>::quiet_NaN();
 constexpr const char* kStart = "START_TIMESTAMP";
 constexpr const char* kEnd = "END_TIMESTAMP";
 // What a "level" counter has added up. Each pass has its own, which the long layout names after the pass.

@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // rocprofv3 leaves its own files under out/PASS/HOST/.
-constexpr int kSubfolderDepth = 3;
+constexpr int kPassFolderDepth = 3;
 
 template <class Predicate>
 std::vector<File> those_of(const std::vector<File>& files, const Predicate& is_wanted) {
@@ -62,7 +62,7 @@ std::vector<File> Node::counter_files() const {
   }
   for (const Content content : {Content::kDatabase, Content::kCounters}) {
     if (!files.empty()) break;
-    for (int depth = 0; files.empty() && depth <= kSubfolderDepth; ++depth) {
+    for (int depth = 0; files.empty() && depth <= kPassFolderDepth; ++depth) {
       files = those_of(recognised_files(folder, depth),
                        [&](const File& each) { return each.content == content; });
     }
@@ -77,7 +77,7 @@ std::vector<File> Node::counter_files() const {
 }
 
 std::vector<File> Node::marker_files() const {
-  const std::vector<File> all = recognised_files(folder, kSubfolderDepth);
+  const std::vector<File> all = recognised_files(folder, kPassFolderDepth);
   const auto is_markers = [](const File& file) {
     return file.content == Content::kHostEvents && file.stem().ends_with("marker_api_trace");
   };

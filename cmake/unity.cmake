@@ -1,0 +1,19 @@
+# Each folder is compiled, and linted, as one unit. Most of the time goes to the standard library's headers, and
+# this pays for them once. Two files of one folder therefore cannot have private helpers of one name.
+get_directory_property(targets BUILDSYSTEM_TARGETS)
+list(FILTER targets INCLUDE REGEX "^(opscope|_)")
+list(REMOVE_ITEM targets opscope_options)
+foreach(target IN LISTS targets)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    if(source MATCHES "src/(.+)/[^/]+\\.cpp$")
+      string(MAKE_C_IDENTIFIER ${CMAKE_MATCH_1} folder)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+    endif()
+  endforeach()
+endforeach()
+
+# These must be the first to include Python.h, to see its internals.
+set_source_files_properties(src/adapters/python/frames.cpp src/adapters/python/heap.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
