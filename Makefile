@@ -5,13 +5,16 @@ BIN := .venv/bin
 PIP := $(BIN)/pip --disable-pip-version-check
 
 files = $(shell find $(1) -type f \( $(2) \) -not -path '*/__pycache__/*' | sort)
-CXX_FILES := $(call files,src tests bench,-name '*.cpp' -o -name '*.h')
-PACKAGE_INPUTS := $(CXX_FILES) $(call files,python cmake,-name '*') pyproject.toml $(call files,CMakeLists.txt tests bench,-name CMakeLists.txt)
-# These are compiled against torch at run time, so CMake has no command for them.
-TORCH_CXX_FILES := src/adapters/torch/shim/shim.cpp bench/empty_callback.cpp
-TORCH_INCLUDE = $(shell $(BIN)/python -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])")/include
+CXX_FILES := $(call files,src include tests bench examples,-name '*.cpp' -o -name '*.c' -o -name '*.h' -o -name '*.hpp')
+PACKAGE_INPUTS := $(CXX_FILES) $(call files,python cmake src/metrics/panels,-name '*') pyproject.toml $(call files,CMakeLists.txt tests bench,-name CMakeLists.txt)
+# These are compiled at run time or by the tests, so CMake has no command for them.
+LOOSE_CXX_FILES := src/adapters/torch/shim/shim.cpp bench/empty_callback.cpp tests/sdk/scenarios.cpp
+EXECUTORCH_CXX_FILES := examples/executorch/host.cpp tests/sdk/executorch_calls.cpp
+TIDY := $(BIN)/clang-tidy --quiet
+PRINT_PACKAGES := import sysconfig; print(sysconfig.get_path('purelib'))
+include_of = $(shell $(1)/python -c "import importlib.util as u; print(list(u.find_spec('$(2)').submodule_search_locations)[0])")/include
 
-.PHONY: build demo test lint format bench clean
+.PHONY: build demo test test-executorch lint format bench clean
 
 build: .venv/opscope.stamp
 
@@ -24,13 +27,20 @@ test: build .venv/develop.stamp
 	ctest --test-dir build --output-on-failure --no-tests=error -j $(JOBS)
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal
 
+# In an environment of its own, since transformers behaves differently once it finds torchao.
+test-executorch: build .venv/develop.stamp .venv/executorch.stamp
+	EXECUTORCH_PYTHON=$(CURDIR)/.venv/executorch/bin/python $(BIN)/pytest -q -n $(JOBS) tests/python/test_etdump.py tests/python/test_executorch_tracer.py
+	$(TIDY) $(EXECUTORCH_CXX_FILES) -- -std=c++17 -DC10_USING_CUSTOM_GENERATED_MACROS -DET_EVENT_TRACER_ENABLED -Iinclude \
+	  $(foreach folder,. executorch/runtime/core/portable_type/c10,-isystem $(call include_of,.venv/executorch/bin,executorch)/$(folder))
+
 lint: build .venv/develop.stamp
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	printf '%s\n' $(filter-out $(TORCH_CXX_FILES),$(filter %.cpp,$(CXX_FILES))) | xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy --quiet -p build
-	printf '%s\n' $(TORCH_CXX_FILES) | xargs -P $(JOBS) -I {} $(BIN)/clang-tidy --quiet {} -- -std=c++20 -DNDEBUG -isystem $(TORCH_INCLUDE)
+	scripts/list-compiled-units build | xargs -P $(JOBS) -n 1 $(TIDY) -p build
+	printf '%s\n' $(LOOSE_CXX_FILES) | xargs -P $(JOBS) -I {} $(TIDY) {} -- -std=c++20 -DNDEBUG -Iinclude -isystem $(call include_of,$(BIN),torch)
+	$(TIDY) $(filter %.c,$(CXX_FILES)) -- -Iinclude -isystem $(call include_of,$(BIN),nvidia.cu13)
 
 format: .venv/develop.stamp
 	$(BIN)/clang-format -i $(CXX_FILES)
@@ -39,7 +49,7 @@ format: .venv/develop.stamp
 
 bench: build .venv/develop.stamp
 	scripts/install-system-packages time valgrind
-	cmake --build build --target repeat_recording
+	cmake --build build --target repeat_recording scopes
 	$(BIN)/python bench/run.py $(BENCH)
 
 clean:
@@ -53,6 +63,12 @@ clean:
 
 .venv/develop.stamp: requirements/develop.txt .venv/build.stamp
 	$(PIP) install -q -r requirements/build.txt -r requirements/develop.txt
+	touch $@
+
+.venv/executorch.stamp: requirements/executorch.txt .venv/develop.stamp
+	$(PYTHON) -m venv .venv/executorch
+	.venv/executorch/bin/pip --disable-pip-version-check install -q --no-deps -r requirements/executorch.txt
+	echo $$($(BIN)/python -c "$(PRINT_PACKAGES)") > $$(.venv/executorch/bin/python -c "$(PRINT_PACKAGES)")/development.pth
 	touch $@
 
 .venv/opscope.stamp: $(PACKAGE_INPUTS) .venv/build.stamp $(if $(wildcard build/build.ninja),,build/build.ninja)
