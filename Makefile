@@ -34,7 +34,7 @@ test-executorch: build .venv/develop.stamp .venv/executorch.stamp
 	  $(foreach folder,. executorch/runtime/core/portable_type/c10,-isystem $(call include_of,.venv/executorch/bin,executorch)/$(folder))
 
 lint: build .venv/develop.stamp
-	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -13,6 +13,7 @@ from opscope._core import version as __version__
 from opscope._metrics import metrics
 from opscope._profiling import profile
 from opscope._results import Info, Profile, Table, load
+from opscope._roofline import roofline
 
 __all__ = [
     "Context",
@@ -27,6 +28,7 @@ __all__ = [
     "operator",
     "profile",
     "range",
+    "roofline",
     "step",
 ]
 

@@ -233,6 +233,12 @@ Gpu gpu(const model::Profile& profile) {
         "there is no device work here. Record on a GPU with `opscope run`, or give a trace that has kernels");
     return result;
   }
+  const auto has_counters = [](const auto& source) { return source->format() == "rocprofiler-compute"; };
+  if (std::ranges::any_of(profile.sources(), has_counters)) {
+    result.warnings.emplace_back(
+        "collecting counters runs kernels one at a time, with pauses. This idle time is not the "
+        "program's; for that, trace it without counters");
+  }
   Sweeper sweeper(profile.paths());
   std::vector<HostWaits> waits;
   result.devices.reserve(fold.timelines.size());

@@ -13,6 +13,7 @@
 #include "analysis/top.h"
 #include "format/folder.h"
 #include "importers/load.h"
+#include "info_of.h"
 #include "recorder/device_writer.h"
 #include "recorder/thread_stream.h"
 #include "support/error.h"
@@ -30,11 +31,6 @@ Counts calls_by_path(const fs::path& input, const std::vector<std::string>& kind
       analysis::top(importers::load({input}), {.by = {"path"}, .kinds = kinds, .limit = 0});
   for (const auto& row : top.table.rows) found[std::get<std::string>(row[0])] = std::get<int64_t>(row[1]);
   return found;
-}
-
-analysis::Info info_of(const fs::path& input) {
-  const model::Profile profile = importers::load({input});
-  return analysis::info(analysis::PathTotals(profile));
 }
 
 class DeviceStreamsTest : public testing::Test {

@@ -12,6 +12,7 @@
 #include "format/folder.h"
 #include "format/process_file.h"
 #include "importers/load.h"
+#include "info_of.h"
 #include "recorder/thread_stream.h"
 
 namespace opscope {
@@ -26,11 +27,6 @@ Counts column_by(const fs::path& input, const std::string& key, size_t column = 
   for (const auto& row : top.table.rows)
     found[std::get<std::string>(row[0])] = std::get<int64_t>(row[column]);
   return found;
-}
-
-analysis::Info info_of(const fs::path& input) {
-  const model::Profile profile = importers::load({input});
-  return analysis::info(analysis::PathTotals(profile));
 }
 
 std::string error_of(const fs::path& input) {

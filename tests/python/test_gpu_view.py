@@ -72,6 +72,10 @@ def test_many_devices_get_a_line_each(trace, opscope_cli):
     assert max(map(len, lines)) <= 80
 
 
+def test_idle_time_under_counter_collection_is_not_passed_off_as_the_programs(shared_data):
+    assert "not the program's" in ask("gpu", shared_data / "rocprof/mi308x-montecarlo")["warnings"][-1]
+
+
 def test_an_input_with_no_device_work_says_so(trace):
     answer = ask("gpu", trace([op("aten::mm", 1, 2)]))
     assert answer["rows"] == []

@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+import opscope
 from harness import Run, ask
 from traces import call, kernel, op
 
@@ -172,6 +173,7 @@ def test_gpu_work_is_ranked_by_what_could_be_saved(gpu_trace, opscope_cli):
         ("aten::mul", "mul ", "overhead", 0, 4000),
         ("custom::fused", "fuse", "", 0, 0),
     ]
+    assert opscope.roofline(gpu_trace, by="op,name", limit=3).rows == answer["rows"][:3]
     text = opscope_cli("roofline", gpu_trace, env={"COLUMNS": "80"}).stdout
     assert "20.0% of the time has no model, most of all custom::fused 551 us." in text
     assert max(map(len, text.splitlines())) <= 80

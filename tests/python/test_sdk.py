@@ -57,6 +57,19 @@ def test_counters_are_charged_to_the_operator_that_caused_them(scenario):
     assert faults == {"outer": pytest.approx(300, abs=15), "inner": pytest.approx(600, abs=15)}
 
 
+def test_a_stored_recording_of_format_2_opens_whole():
+    recording = native.PROJECT / "tests/data/format-2-sdk"
+    answer = ask("top", recording, "--by", "path,phase", "--memory")
+    rows = {row["path"].removeprefix("run/instruction 1:3/"): row for row in answer["rows"]}
+    calls = {path: row["calls"] for path, row in rows.items()}
+    assert calls == {"Custom": 2, "Custom/7": 2, "Custom/pure_python": 1, "Custom/queued": 2}
+    assert (rows["Custom/7"]["total_ns"], rows["Custom/queued"]["phase"]) == (2 * 5000, "backward")
+    assert (rows["Custom"]["allocated_bytes"], rows["Custom"]["freed_bytes"]) == (2 * 4096, 2 * 1024)
+    assert [(row["name"], row["last"]) for row in ask("counters", recording)["rows"]] == [("depth", -2.5)]
+    assert values(recording, metric="Page faults", column="Value", by="name")["Custom"] == 8
+    assert answer["warnings"] == []
+
+
 def test_a_program_that_is_not_recorded_leaves_nothing(program, tmp_path):
     assert len(native.call(program, "nesting", cwd=tmp_path).split()) == 3
     assert list(tmp_path.iterdir()) == []
