@@ -34,7 +34,7 @@ void write_whole(const fs::path& file, std::string_view content, std::span<const
 }
 
 fs::path cache_folder() {
-  if (const std::string chosen = environment("OPSCOPE_CACHE_DIR"); !chosen.empty()) return chosen;
+  if (std::string chosen = environment("OPSCOPE_CACHE_DIR"); !chosen.empty()) return chosen;
   const std::string caches = environment("XDG_CACHE_HOME");
   return (caches.empty() ? fs::path(environment("HOME")) / ".cache" : fs::path(caches)) / "opscope";
 }

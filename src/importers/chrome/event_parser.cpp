@@ -178,7 +178,8 @@ EventParser::~EventParser() = default;
   for (auto each : events) {
     json::value value;
     if (each.get(value) != simdjson::SUCCESS) break;
-    Event event{.offset = static_cast<uint64_t>(value.raw_json_token().data() - array.data())};
+    const char* start = value.raw_json_token().begin();
+    Event event{.offset = static_cast<uint64_t>(start - array.begin())};
     const char* after = nullptr;
     if (!take_fields<false>(value, event) || document.current_location().get(after) != simdjson::SUCCESS)
       break;
