@@ -30,7 +30,7 @@ test: build .venv/develop.stamp
 # In an environment of its own, since transformers behaves differently once it finds torchao.
 test-executorch: build .venv/develop.stamp .venv/executorch.stamp
 	EXECUTORCH_PYTHON=$(CURDIR)/.venv/executorch/bin/python $(BIN)/pytest -q -n $(JOBS) tests/python/test_etdump.py tests/python/test_executorch_tracer.py
-	$(TIDY) $(EXECUTORCH_CXX_FILES) -- -std=c++17 -DC10_USING_CUSTOM_GENERATED_MACROS -DET_EVENT_TRACER_ENABLED -Iinclude \
+	$(TIDY) $(EXECUTORCH_CXX_FILES) -- -std=c++17 -DC10_USING_CUSTOM_GENERATED_MACROS -Iinclude \
 	  $(foreach folder,. executorch/runtime/core/portable_type/c10,-isystem $(call include_of,.venv/executorch/bin,executorch)/$(folder))
 
 lint: build .venv/develop.stamp

@@ -178,14 +178,13 @@ EventParser::~EventParser() = default;
   for (auto each : events) {
     json::value value;
     if (each.get(value) != simdjson::SUCCESS) break;
-    const char* start = value.raw_json_token().begin();
-    Event event{.offset = static_cast<uint64_t>(start - array.begin())};
+    Event event{.offset = static_cast<uint64_t>(value.raw_json_token().data() - array.data())};
     const char* after = nullptr;
     if (!take_fields<false>(value, event) || document.current_location().get(after) != simdjson::SUCCESS)
       break;
     // Otherwise the brace that ended it was part of a string with broken quoting.
     if (*after != ',' && *after != ']') break;
-    if (!event.from_arguments.empty()) event.from_arguments = {event.from_arguments.data(), after};
+    if (!event.from_arguments.empty()) event.from_arguments = {event.from_arguments.begin(), after};
     deliver(event);
     taken = static_cast<size_t>(after - array.data());
   }
