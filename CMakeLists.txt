@@ -38,8 +38,9 @@ endfunction()
 
 include(cmake/capture.cmake)
 
-opscope_sources(sources support/* model/* importers/* importers/*/* analysis/* metrics/* roofline/* views/*)
+opscope_sources(sources support/* model/* importers/* importers/*/* analysis/* metrics/* roofline/* views/* exports/*)
 add_library(opscope_analysis STATIC ${sources})
+target_include_directories(opscope_analysis SYSTEM PRIVATE ${protozero_FOUND})
 # Times from a damaged file can be anything, and their sums must not be undefined behaviour.
 target_compile_options(opscope_analysis PRIVATE -fwrapv)
 # This file measures the CPU's peaks, which takes fused multiply-adds and vectorised loops.

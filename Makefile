@@ -23,6 +23,7 @@ demo: build
 	$(BIN)/opscope top build/demo.opscope --by name,phase --limit 8
 
 test: build .venv/develop.stamp
+	scripts/install-system-packages golang-go
 	cmake --build build --target opscope_tests
 	ctest --test-dir build --output-on-failure --no-tests=error -j $(JOBS)
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal

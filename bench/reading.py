@@ -50,6 +50,11 @@ def run(scale: float) -> None:
             rate = operators / seconds / 1e6
             text = f"{seconds:.2f} s, {rate:.1f}M/s, {peak_mb:.0f} MB"
             if words == ["top"]:
+                top_seconds = seconds
                 report.target("top", text, "30M/s, under 200 MB", rate >= 30 and peak_mb < 200)
             else:
                 report.line(" ".join(words), text)
+        seconds, _ = timed(OPSCOPE, "export", long, "--to", "pprof", "-o", long.with_suffix(".pprof"))
+        report.target(
+            "export --to pprof, over top", f"{seconds / top_seconds:.2f}", "1.5", seconds <= 1.5 * top_seconds
+        )

@@ -55,6 +55,11 @@ void show_counters(const ViewOptions& options, const CountersQuery& /*query*/) {
   show(options.format, counters, counters.table());
 }
 
+void export_to_file(const ViewOptions& options, const exports::Query& query) {
+  const exports::Export job(query, {options.inputs.begin(), options.inputs.end()});
+  warn(job.write(load(options)));
+}
+
 void show_info(const ViewOptions& options, const InfoQuery& /*query*/) {
   const model::Profile profile = load(options);
   const analysis::Info info = analysis::info(analysis::PathTotals(profile));

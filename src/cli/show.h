@@ -7,6 +7,7 @@
 #include "analysis/top.h"
 #include "analysis/tree.h"
 #include "cli/commands.h"
+#include "exports/export.h"
 #include "importers/options.h"
 
 namespace opscope::cli {
@@ -29,6 +30,7 @@ void show_top(const ViewOptions& options, const analysis::TopQuery& query);
 void show_tree(const ViewOptions& options, const analysis::TreeQuery& query);
 void show_gpu(const ViewOptions& options, const GpuQuery& query);
 void show_counters(const ViewOptions& options, const CountersQuery& query);
+void export_to_file(const ViewOptions& options, const exports::Query& query);
 void show_info(const ViewOptions& options, const InfoQuery& query);
 
 }  // namespace opscope::cli

@@ -133,12 +133,25 @@ bool is_autograd_glue(std::string_view name) {
          name == "detach" || (!name.empty() && name.substr(0, name.size() - 1).ends_with("Backward"));
 }
 
-}  // namespace
-
-Coverage coverage_of(std::string_view name) {
+Coverage coverage_by_name(std::string_view name) {
   const Model* model = model_of(name);
   if (model == nullptr) return is_autograd_glue(name) ? Coverage::kNoWork : Coverage::kUnknown;
   return model->formula == nullptr ? Coverage::kNoWork : Coverage::kModelled;
+}
+
+}  // namespace
+
+std::vector<Coverage> coverage_of(const model::Paths& paths) {
+  std::vector<Coverage> coverage(paths.size());
+  for (model::PathId id = 1; id < paths.size(); ++id) {
+    const model::Path& path = paths[id];
+    if (coverage[path.parent] >= Coverage::kModelled) {
+      coverage[id] = Coverage::kInsideModelled;
+    } else if (path.kind == model::Kind::kOp) {
+      coverage[id] = coverage_by_name(paths.strings()[path.name]);
+    }
+  }
+  return coverage;
 }
 
 std::optional<Cost> cost_of(std::string_view name, std::string_view shapes) {

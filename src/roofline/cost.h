@@ -4,6 +4,9 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
+
+#include "model/paths.h"
 
 namespace opscope::roofline {
 
@@ -19,9 +22,11 @@ enum class Coverage : uint8_t {
   kUnknown,
   kNoWork,    // a view, an allocation or a wrapper. The operators inside it count for themselves
   kModelled,  // with all the operators inside it
+  kInsideModelled,
 };
 
-Coverage coverage_of(std::string_view name);
+// Of each path.
+std::vector<Coverage> coverage_of(const model::Paths& paths);
 
 // For a modelled operator. Nothing if the shapes lack what its model needs.
 std::optional<Cost> cost_of(std::string_view name, std::string_view shapes);

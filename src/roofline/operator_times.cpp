@@ -17,16 +17,14 @@ using model::PathId;
 class TimeFold : public model::Fold {
  public:
   TimeFold(const model::Paths& paths, bool on_device, const std::string& match, OperatorTimes& times)
-      : paths_(paths), on_device_(on_device), coverage_(paths.size()), times_(times) {
+      : paths_(paths), on_device_(on_device), coverage_(coverage_of(paths)), times_(times) {
     refines = true;
     group_of_path.resize(paths.size());
     times.all.emplace_back();
-    std::vector<bool> is_covered(paths.size());
     for (PathId id = 1; id < paths.size(); ++id) {
       const model::Path& path = paths[id];
-      is_covered[id] = is_covered[path.parent] || coverage_[path.parent] == Coverage::kModelled;
-      if (is_covered[id] || (!on_device && path.phase == model::Phase::kCompile)) continue;
-      if (path.kind == model::Kind::kOp) coverage_[id] = coverage_of(paths.strings()[path.name]);
+      if (coverage_[id] == Coverage::kInsideModelled || (!on_device && path.phase == model::Phase::kCompile))
+        continue;
       const bool has_time = on_device ? is_device(path.kind) || coverage_[id] == Coverage::kModelled
                                       : path.kind == model::Kind::kOp;
       if (has_time && (match.empty() || analysis::glob_matches(match, paths.text(id))))

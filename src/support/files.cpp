@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <fstream>
+#include <cstdio>
 
 #include "support/environment.h"
 #include "support/error.h"
@@ -13,24 +13,50 @@ namespace opscope {
 
 namespace fs = std::filesystem;
 
-void write_whole(const fs::path& file, std::string_view content, std::span<const fs::path> inputs) {
-  std::error_code error;
+WholeFile::WholeFile(fs::path file, std::span<const fs::path> inputs) : file_(std::move(file)) {
+  std::error_code absent;
+  const bool exists = fs::exists(file_, absent);
+  // Renaming over a link, such as /dev/stdout, would replace the link.
+  const bool is_regular = !exists || fs::is_regular_file(file_, absent);
+  if (exists && is_regular) file_ = fs::canonical(file_);
   for (const fs::path& input : inputs) {
-    if (fs::equivalent(input, file, error))
-      throw Error(fmt::format("'{}' is an input. Give the output another name.", file.string()));
+    const bool is_inside = exists && fs::equivalent(input, file_.parent_path(), absent);
+    if (is_inside || fs::equivalent(input, file_, absent))
+      throw Error(
+          fmt::format("'{}' is an input, or a file in one. Give the output another name.", file_.string()));
   }
-  // Renaming over /dev/stdout or a pipe would replace it.
-  const bool is_special = fs::exists(file, error) && !fs::is_regular_file(file, error);
-  const fs::path draft = is_special ? file : fs::path(fmt::format("{}.{}.part", file.string(), ::getpid()));
-  std::ofstream stream(draft, std::ios::binary);
-  stream << content;
-  stream.close();
-  error = stream ? std::error_code() : std::error_code(errno, std::generic_category());
-  if (!error && !is_special) fs::rename(draft, file, error);
-  if (!error) return;
-  if (!is_special) ::unlink(draft.c_str());
-  throw Error(
-      fmt::format("cannot write '{}': {}. Choose another place for it.", file.string(), error.message()));
+  if (is_regular) draft_ = fmt::format("{}.{}.part", file_.string(), ::getpid());
+  stream_.open(is_regular ? draft_ : file_, std::ios::binary);
+  check();
+}
+
+WholeFile::~WholeFile() {
+  if (!draft_.empty()) ::unlink(draft_.c_str());
+}
+
+void WholeFile::check() const {
+  if (stream_) return;
+  throw Error(fmt::format("cannot write '{}': {}. Choose another place for it.", file_.string(),
+                          std::generic_category().message(errno)));
+}
+
+void WholeFile::write(std::string_view bytes) {
+  stream_ << bytes;
+  check();
+}
+
+void WholeFile::finish() {
+  stream_.close();
+  if (stream_ && !draft_.empty() && ::rename(draft_.c_str(), file_.c_str()) != 0)
+    stream_.setstate(std::ios::failbit);
+  check();
+  draft_.clear();
+}
+
+void write_whole(const fs::path& file, std::string_view content, std::span<const fs::path> inputs) {
+  WholeFile whole(file, inputs);
+  whole.write(content);
+  whole.finish();
 }
 
 fs::path cache_folder() {

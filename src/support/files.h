@@ -1,12 +1,31 @@
 #pragma once
 
 #include <filesystem>
+#include <fstream>
 #include <span>
 #include <string_view>
 
 namespace opscope {
 
-// Writes the file whole or not at all. Throws Error if it cannot, or if it is one of `inputs`.
+// A file that is written whole or not at all. Each call throws Error if it fails.
+class WholeFile {
+ public:
+  // It may not replace one of `inputs`, or a file in one of them.
+  explicit WholeFile(std::filesystem::path file, std::span<const std::filesystem::path> inputs = {});
+  WholeFile(const WholeFile&) = delete;
+  ~WholeFile();
+
+  void write(std::string_view bytes);
+  void finish();
+
+ private:
+  void check() const;
+
+  std::filesystem::path file_;
+  std::filesystem::path draft_;  // empty once it is renamed, and for a pipe or a device
+  std::ofstream stream_;
+};
+
 void write_whole(const std::filesystem::path& file, std::string_view content,
                  std::span<const std::filesystem::path> inputs = {});
 

@@ -70,7 +70,7 @@ class Picture {
       const bool is_known = !point.bound().empty();
       if (is_known) dot(kLeft - 16, at - 4, row);
       list_line(at, "",
-                {elide(printable(name_of(row)), 72, Keep::kEnds, {}),
+                {elide(printable(name_of(row)), 68, Keep::kEnds, {}),
                  format_duration(is_known ? point.time_ns : point.time_ns + point.unmodelled_ns),
                  is_known ? std::string(point.bound()) : "no model",
                  is_known ? format_duration(std::llround(point.saving_ns)) : ""});
@@ -114,7 +114,7 @@ class Picture {
   void list_line(double at_y, const std::string& style, const std::array<std::string, 4>& cells) {
     text(kLeft, at_y, style, cells[0]);
     for (size_t cell = 1; cell < cells.size(); ++cell)
-      text(kLeft + kWidth - (76 * static_cast<double>(cells.size() - 1 - cell)), at_y, style + " end",
+      text(kLeft + kWidth - (88 * static_cast<double>(cells.size() - 1 - cell)), at_y, style + " end",
            cells[cell]);
   }
 

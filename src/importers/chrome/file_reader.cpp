@@ -119,6 +119,8 @@ class FileReader {
   Likeness likeness(bool is_closed) const {
     if (!is_closed)
       return {"JSON that ends before any trace event", "Check that it was written and copied in full."};
+    if (std::ranges::count(keys_, "rocprofiler-sdk-tool") > 0)
+      return {"rocprofv3's own JSON", "Record with --output-format rocpd or csv."};
     if (std::ranges::count(keys_, "nodes") > 0 && std::ranges::count(keys_, "schema") > 0)
       return {"a PyTorch execution trace, which has no times",
               "Give the profiler's trace from the same run."};

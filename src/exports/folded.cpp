@@ -1,0 +1,43 @@
+#include <fmt/format.h>
+
+#include "exports/forms.h"
+#include "exports/stacks.h"
+
+namespace opscope::exports {
+namespace {
+
+// The format has no quoting, so what would end a frame or a line is spelled as in a URL.
+std::string folded_name(std::string_view name) {
+  std::string text;
+  for (const char letter : name) {
+    const auto byte = static_cast<uint8_t>(letter);
+    text += letter == ';' || letter == '%' || byte < ' ' ? fmt::format("%{:02X}", byte) : std::string{letter};
+  }
+  return text;
+}
+
+}  // namespace
+
+model::Report write_folded(const model::Profile& profile, const Selection& selection, bool device_time,
+                           WholeFile& file) {
+  const model::Paths& paths = profile.paths();
+  std::vector<int64_t> by_path(paths.size());
+  model::Report report = each_stack(profile, selection, [&](const model::Thread&, const Stack& stack) {
+    by_path[stack.path] += device_time ? stack.device_ns : stack.host_ns;
+  });
+  bool has_lines = false;
+  for (model::PathId id = 1; id < paths.size(); ++id) {
+    if (by_path[id] == 0) continue;
+    std::string frames = folded_name(paths.strings()[paths[id].label]);
+    for (model::PathId outer = paths[id].parent; outer != model::kRoot; outer = paths[outer].parent)
+      frames.insert(0, folded_name(paths.strings()[paths[outer].label]) + ';');
+    file.write(fmt::format("{} {}\n", frames, by_path[id]));
+    has_lines = true;
+  }
+  if (!has_lines)
+    report.notes.push_back(
+        fmt::format("the file is empty; --value {}-time folds the other time", device_time ? "cpu" : "gpu"));
+  return report;
+}
+
+}  // namespace opscope::exports
