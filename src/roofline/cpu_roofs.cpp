@@ -27,7 +27,8 @@ template <class Vector>
 [[gnu::always_inline]] inline double multiply_add() {
   constexpr size_t kBytes = sizeof(Vector);
   constexpr size_t kChains = 12;
-  constexpr size_t kRounds = 1'000'000;
+  // Long enough for the system to spread threads that it woke on one core.
+  constexpr size_t kRounds = 20'000'000;
   volatile float opaque = 0.5F;
   const Vector factor = Vector{} + opaque;
   Vector chains[kChains];
@@ -95,7 +96,7 @@ double best_rate(int threads, int rounds, size_t floats_each,
 }
 
 size_t floats_beyond_the_caches() {
-  const long bytes = std::clamp(8 * ::sysconf(_SC_LEVEL3_CACHE_SIZE), 1L << 28, 1L << 31);
+  const long bytes = std::clamp(4 * ::sysconf(_SC_LEVEL3_CACHE_SIZE), 1L << 28, 1L << 30);
   return static_cast<size_t>(bytes) / sizeof(float);
 }
 
@@ -123,7 +124,7 @@ Roofs cpu_roofs(int threads, bool measure_again) {
   double gb_per_s = 0;
   if (measure_again || !(std::ifstream(file) >> gflop_per_s >> gb_per_s) ||
       !(gflop_per_s > 0 && gb_per_s > 0)) {
-    gflop_per_s = best_rate(threads, 100, 0, [](std::vector<float>&) { return with_widest_vectors(); });
+    gflop_per_s = best_rate(threads, 20, 0, [](std::vector<float>&) { return with_widest_vectors(); });
     gb_per_s =
         best_rate(threads, 20, floats_beyond_the_caches() / static_cast<size_t>(threads), add_in_place);
     try {
