@@ -1,6 +1,7 @@
 """How fast other tools' traces are read."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -33,7 +34,9 @@ def check(trace: Path, kernels: int, device_ns: int) -> None:
 def run(scale: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder, "trace.json")
-        check(trace, *big_trace.write(trace, 2e9 * scale))
+        written = big_trace.write(trace, 2e9 * scale)
+        os.sync()  # or writing it back would compete with reading it
+        check(trace, *written)
         size_mb = trace.stat().st_size / 1e6
         report.heading(f"Importing a Kineto trace of {size_mb:,.0f} MB (cached), on one core")
         report.line("floor: cat", f"{size_mb / timed('cat', trace)[0]:,.0f} MB/s")

@@ -45,8 +45,10 @@ uint32_t find_letter(const char* letters, uint32_t at, char letter) {
   }
 }
 
-size_t common_prefix(const char* left, const char* right, size_t size) {
-  for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+// The first `likely` letters are compared in one go.
+size_t common_prefix(const char* left, const char* right, size_t size, size_t likely) {
+  const size_t known = likely <= size && std::memcmp(left, right, likely) == 0 ? likely : 0;
+  for (size_t at = known; at < size; at += sizeof(uint64_t)) {
     const uint64_t differences = word_at(left + at) ^ word_at(right + at);
     if (differences != 0) return std::min(size, at + static_cast<size_t>(std::countr_zero(differences) / 8));
   }
@@ -111,7 +113,7 @@ size_t CsvReader::find(std::string_view key) const {
   return found == keys_.end() ? kAbsent : static_cast<size_t>(found - keys_.begin());
 }
 
-bool CsvReader::refill() {
+[[gnu::noinline]] bool CsvReader::refill() {
   std::memmove(buffer_.data(), buffer_.data() + start_, filled_ - start_);
   passed_ += start_;
   filled_ -= std::exchange(start_, 0);
@@ -178,7 +180,7 @@ CsvReader::Quoting CsvReader::split(size_t kept_fields) {
 
 // rocprofv3 does not double a quote inside a name. A field that has a lone one is taken as it stands, up to
 // the first quote before a delimiter.
-CsvReader::Quoting CsvReader::split_quoted(std::string_view row, Field& field) {
+[[gnu::noinline]] CsvReader::Quoting CsvReader::split_quoted(std::string_view row, Field& field) {
   ++field.begin;
   bool has_doubled = false;
   bool has_lone = false;
@@ -206,7 +208,7 @@ CsvReader::Quoting CsvReader::split_quoted(std::string_view row, Field& field) {
 }
 
 // A quoted name may hold line ends. Unless the lines then make a sound row, the quote was a stray one.
-CsvReader::Quoting CsvReader::split_with_later_lines() {
+[[gnu::noinline]] CsvReader::Quoting CsvReader::split_with_later_lines() {
   const size_t first_length = length_;
   const bool had_line_end = has_line_end_;
   for (int lines = 1; lines < kMostLinesInRow && has_line_end_; ++lines) {
@@ -226,8 +228,9 @@ CsvReader::Quoting CsvReader::split_with_later_lines() {
 size_t CsvReader::fields_shared_with_last_row() const {
   if (last_length_ == 0) return 0;
   const char* row = buffer_.data() + start_;
-  const size_t same = common_prefix(row, row - last_length_, std::min(length_, last_length_) - 1);
   size_t shared = std::min(repeated_, field_count_ - 1);
+  const size_t same = common_prefix(row, row - last_length_, std::min(length_, last_length_) - 1,
+                                    shared == 0 ? 0 : fields_[shared - 1].next);
   while (shared > 0 && fields_[shared - 1].next > same) --shared;
   while (shared + 1 < field_count_ && fields_[shared].next <= same) ++shared;
   return shared;
@@ -240,7 +243,7 @@ bool CsvReader::is_blank() const {
   return true;
 }
 
-bool CsvReader::next() {
+[[gnu::flatten]] bool CsvReader::next() {
   while (next_line()) {
     repeated_ = fields_shared_with_last_row();
     Quoting quoting = split(repeated_);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "importers/chrome/json_text.h"
 #include "support/hash.h"
@@ -139,6 +140,14 @@ bool take_fields(json::value& value, Event& event) {
   return true;
 }
 
+// For a block of this size GCC would use `rep stos`, whose start-up is a fifth of the time to parse an event.
+void clear(Event& event) {
+  static_assert(std::is_trivially_copyable_v<Event>);
+  static const Event blank;
+  const volatile size_t size = sizeof event;
+  std::memcpy(&event, &blank, size);
+}
+
 std::optional<int64_t> integer_in(simdjson::simdjson_result<json::value> field) {
   json::value value;
   std::string_view text;
@@ -175,10 +184,12 @@ EventParser::~EventParser() = default;
     return 0;
   }
   size_t taken = 0;
+  Event event;
   for (auto each : events) {
     json::value value;
     if (each.get(value) != simdjson::SUCCESS) break;
-    Event event{.offset = static_cast<uint64_t>(value.raw_json_token().data() - array.data())};
+    clear(event);
+    event.offset = static_cast<uint64_t>(value.raw_json_token().data() - array.data());
     const char* after = nullptr;
     if (!take_fields<false>(value, event) || document.current_location().get(after) != simdjson::SUCCESS)
       break;

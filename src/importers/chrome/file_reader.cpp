@@ -166,8 +166,9 @@ class FileReader {
       }
       if (window_.offset() >= careful_until) {
         if (window_.text().size() < kBatchBytes / 2) window_.read_more();
-        const size_t length = likely_whole_events(window_.text().substr(0, 2 * kBatchBytes));
-        careful_until = window_.offset() + length;
+        const std::string_view batch = window_.text().substr(0, 2 * kBatchBytes);
+        const size_t length = likely_whole_events(batch);
+        careful_until = window_.offset() + (length > 0 ? length : batch.size());
         if (length > 0 && read_batch(length)) continue;
       }
       if (!read_one_event()) return false;
