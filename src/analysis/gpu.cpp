@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cctype>
 #include <deque>
 #include <map>
 #include <tuple>
@@ -11,6 +10,7 @@
 #include "analysis/names.h"
 #include "support/rows.h"
 #include "support/sorting.h"
+#include "support/text.h"
 
 namespace opscope::analysis {
 namespace {
@@ -178,8 +178,7 @@ class Sweeper {
 }  // namespace
 
 bool is_communication(std::string_view kernel) {
-  std::string name(kernel);
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string name = lower_case(std::string(kernel));
   return name.find("nccl") != std::string::npos || name.find("rccl") != std::string::npos;
 }
 

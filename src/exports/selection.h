@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <string_view>
 
@@ -11,8 +11,8 @@ namespace opscope::exports {
 
 // From `first` up to but not including `end`.
 struct Bounds {
-  double first = -INFINITY;
-  double end = INFINITY;
+  double first = -std::numeric_limits<double>::infinity();
+  double end = std::numeric_limits<double>::infinity();
 
   bool holds(double value) const { return value >= first && value < end; }
   bool operator==(const Bounds&) const = default;

@@ -11,13 +11,12 @@
 #include "importers/byte_stream.h"
 #include "importers/csv_numbers.h"
 #include "model/profile.h"
+#include "support/text.h"
 
 namespace opscope::importers {
 
-std::string_view trimmed(std::string_view text);
 // KERNEL_NAME for " Kernel name": the form in which names of columns are compared.
 std::string column_key(std::string_view name);
-std::string lower_case(std::string text);
 
 class CsvReader {
  public:

@@ -9,14 +9,10 @@
 #include <vector>
 
 #include "support/operator_arguments.h"
+#include "support/text.h"
 
 namespace opscope::importers {
 namespace {
-
-std::string_view trimmed(std::string_view text, std::string_view letters = " \t\r\n") {
-  text.remove_prefix(std::min(text.find_first_not_of(letters), text.size()));
-  return text.substr(0, text.find_last_not_of(letters) + 1);
-}
 
 // The text of each item in a list.
 std::vector<std::string_view> items_of(std::string_view list) {
@@ -30,7 +26,7 @@ std::vector<std::string_view> items_of(std::string_view list) {
     if ((list[at] == '[' || list[at] == '{') && depth++ == 0) start = at + 1;
     const bool closes = (list[at] == ']' || list[at] == '}') && --depth == 0;
     if (!closes && (list[at] != ',' || depth != 1)) continue;
-    const std::string_view item = trimmed(list.substr(start, at - start));
+    const std::string_view item = trimmed(list.substr(start, at - start), " \t\r\n");
     if (!item.empty()) items.push_back(item);
     if (closes) break;
     start = at + 1;
@@ -61,9 +57,7 @@ std::string type_name(std::string_view type) {
   if (const auto* known = std::ranges::find(kNames, type, &Pair::first); known != kNames.end())
     return std::string(known->second);
   if (type.empty() || std::isupper(static_cast<unsigned char>(type.front())) != 0) return "";
-  std::string name(type.substr(type.starts_with("c10::") ? 5 : 0));
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return name;
+  return lower_case(std::string(type.substr(type.starts_with("c10::") ? 5 : 0)));
 }
 
 std::string tensor_text(std::string_view type, const std::vector<std::string_view>& sizes) {

@@ -216,7 +216,7 @@ Panels amd_panels(std::string architecture, const WorkloadQuery* input, const Pa
   if (architecture.empty() && workload) architecture = workload->system().architecture();
   if (architecture.empty())
     throw Error("--list-metrics needs an architecture, such as gfx942 or cpu, or an input.");
-  return choose_panels(importers::lower_case(architecture), workload ? &*workload : nullptr, query).panels;
+  return choose_panels(lower_case(architecture), workload ? &*workload : nullptr, query).panels;
 }
 
 analysis::Table list_nodes(const WorkloadQuery& query) {

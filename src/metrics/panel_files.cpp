@@ -189,7 +189,7 @@ class RocprofReader : Reader {
     const bool is_normalised =
         unit.starts_with('(') && plus != std::string::npos && unit.find(kNormalUnit) != std::string::npos;
     if (is_normalised) unit = unit.substr(1, unit.find_last_not_of(' ', plus - 1));
-    for (char& letter : unit) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    unit = lower_case(unit);
     if (!unit.empty() && unit != "ns")
       unit[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(unit[0])));
     return is_normalised ? fmt::format("{} {}", unit, kNormalUnit) : unit;

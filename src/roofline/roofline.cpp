@@ -10,6 +10,7 @@
 #include "metrics/amd_roofline.h"
 #include "roofline/sources.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace opscope::roofline {
 namespace {
@@ -85,9 +86,8 @@ analysis::Table Roofline::table() const {
                  {"unmodelled_ns", unmodelled_ns},
                  {"memory_gb_per_s", roofs.memory_gb_per_s}};
   for (const auto& [unit, peak] : roofs.gflop_per_s) {
-    std::string name = unit + "_gflops";
-    std::ranges::transform(name, name.begin(),
-                           [](unsigned char letter) { return letter == ' ' ? '_' : std::tolower(letter); });
+    std::string name = lower_case(unit) + "_gflops";
+    std::ranges::replace(name, ' ', '_');
     table.facts.emplace_back(name, peak);
   }
   return table;

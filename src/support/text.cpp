@@ -29,6 +29,12 @@ std::string to_valid_utf8(std::string_view text) {
   return valid;
 }
 
+std::string lower_case(std::string text) {
+  for (char& letter : text)
+    letter = static_cast<char>(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+  return text;
+}
+
 std::string demangled(std::string_view name) {
   // A longer name can take the demangler exponential time, or all of the stack.
   constexpr size_t kMaxMangled = 1 << 13;

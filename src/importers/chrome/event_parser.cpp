@@ -92,7 +92,7 @@ std::string_view* argument(const char* key, Event& event) {
   }
 }
 
-std::string_view trimmed(std::string_view token) {
+std::string_view without_trailing_space(std::string_view token) {
   while (!token.empty() && is_space(token.back())) token.remove_suffix(1);
   return token;
 }
@@ -102,9 +102,9 @@ bool take(json::value& value, std::string_view* into) {
   const std::string_view token = value.raw_json_token();
   const char first = token.empty() ? '\0' : token.front();
   if (first == '"') {
-    if (into != nullptr) *into = token.substr(1, trimmed(token).size() - 2);
+    if (into != nullptr) *into = token.substr(1, without_trailing_space(token).size() - 2);
   } else if ((first >= '0' && first <= '9') || (first == '-' && token.size() > 1 && token[1] <= '9')) {
-    if (into != nullptr) *into = trimmed(token);
+    if (into != nullptr) *into = without_trailing_space(token);
   } else if (first == '[') {
     json::array array;
     return into == nullptr ||
@@ -114,7 +114,7 @@ bool take(json::value& value, std::string_view* into) {
     return into == nullptr ||
            (value.get(object) == simdjson::SUCCESS && object.raw_json().get(*into) == simdjson::SUCCESS);
   } else {
-    const std::string_view word = trimmed(token);
+    const std::string_view word = without_trailing_space(token);
     return word == "null" || word == "true" || word == "false";
   }
   return true;

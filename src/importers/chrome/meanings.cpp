@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "importers/chrome/json_text.h"
 #include "importers/shapes.h"
 #include "importers/torch_names.h"
 #include "support/hash.h"
 #include "support/operator_arguments.h"
+#include "support/text.h"
 
 namespace opscope::importers::chrome {
 namespace {
@@ -77,9 +77,7 @@ Meaning Meanings::of_async(const Event& event) {
 }
 
 Meaning Meanings::work_out(const Event& event) {
-  std::string category(event.category);
-  std::ranges::transform(category, category.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
+  const std::string category = lower_case(std::string(event.category));
   const std::string name = text_of(event.name);
   if (is_decoration(category, event)) return {};
   if (category == "python_function") return of_python_frame(name);
